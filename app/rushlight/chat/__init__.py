@@ -1,0 +1,1 @@
+"""Messages, templates and the turn: the one chat object behind every front."""

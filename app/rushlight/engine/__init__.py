@@ -1,0 +1,1 @@
+"""A loaded program, its runner, sampling and the decode loop."""

@@ -1,0 +1,77 @@
+"""The files that make up a model, and what its tokenizer's configuration says."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import msgspec
+
+from rushlight.errors import RushlightError
+
+TOKENIZER = "tokenizer.json"
+TOKENIZER_CONFIG = "tokenizer_config.json"
+CHAT_TEMPLATE = "chat_template.jinja"
+
+
+@dataclass(frozen=True)
+class ModelFiles:
+    program: Path
+    tokenizer_folder: Path
+    """Holds `tokenizer.json`, `tokenizer_config.json` and perhaps `chat_template.jinja`."""
+    end_tokens: tuple[str, ...] = ()
+    """Texts of tokens that end a reply, besides those that the files name."""
+
+
+@dataclass(frozen=True)
+class TokenizerConfig:
+    chat_template: str
+    bos_token: str | None
+    eos_token: str | None
+
+
+class _Token(msgspec.Struct):
+    content: str
+
+
+class _NamedTemplate(msgspec.Struct):
+    name: str
+    template: str
+
+
+class _ConfigFile(msgspec.Struct):
+    chat_template: str | list[_NamedTemplate] | None = None
+    bos_token: str | _Token | None = None
+    eos_token: str | _Token | None = None
+
+
+def read_text(path: Path) -> str:
+    try:
+        return path.read_text(encoding="utf-8-sig")
+    except FileNotFoundError:
+        raise RushlightError(f"{path.name} is missing from {path.parent}.") from None
+    except OSError as error:
+        raise RushlightError(f"Cannot read {path}: {error.strerror}.") from error
+    except UnicodeDecodeError:
+        raise RushlightError(f"{path} is not UTF-8 text.") from None
+
+
+def read_tokenizer_config(folder: Path) -> TokenizerConfig:
+    path = folder / TOKENIZER_CONFIG
+    try:
+        config = msgspec.json.decode(read_text(path), type=_ConfigFile)
+    except msgspec.DecodeError as error:
+        raise RushlightError(f"{path} is broken: {error}.") from error
+    # As in transformers, a template in a file of its own wins.
+    separate = folder / CHAT_TEMPLATE
+    template = read_text(separate) if separate.exists() else config.chat_template
+    if not template:
+        raise RushlightError(
+            f"The model has no chat template: {path} lacks `chat_template`, "
+            f"and there is no {CHAT_TEMPLATE} beside it."
+        )
+    if isinstance(template, list):
+        template = next((t for t in template if t.name == "default"), template[0]).template
+    return TokenizerConfig(template, _content(config.bos_token), _content(config.eos_token))
+
+
+def _content(token: str | _Token | None) -> str | None:
+    return token.content if isinstance(token, _Token) else token
