@@ -1,0 +1,124 @@
+"""The registry against the hub and against the installed files."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import closing
+from dataclasses import dataclass
+
+from rushlight.engine.files import TOKENIZER, TOKENIZER_CONFIG
+from rushlight.errors import Cancelled, RushlightError
+from rushlight.models import disk
+from rushlight.models.catalogue import Model, Variant
+from rushlight.models.checkpoint import CONFIG_FILE
+from rushlight.models.hub import Hub, NotFound, Unreachable
+from rushlight.models.library import InstalledModel, ModelLibrary
+from rushlight.models.progress import Reporter
+from rushlight.models.records import HubFile
+from rushlight.models.sources import HubProgram, registry_source
+from rushlight.models.store import stored_name
+
+# Several sizes in the registry were published to three digits only.
+_SIZE_TOLERANCE = 0.01
+
+
+@dataclass(frozen=True)
+class Finding:
+    subject: str
+    message: str
+
+
+def check(library: ModelLibrary, names: Sequence[str], reporter: Reporter) -> Iterator[Finding]:
+    """Everything that is stale about the named models, or about all of them."""
+    wanted = {library.full_name(name): ":" in name for name in names}
+    whole_models = {name.partition(":")[0] for name, exact in wanted.items() if not exact}
+    yield from (Finding("registry", problem) for problem in library.catalogue.problems)
+    with closing(Hub(reporter)) as hub:
+        checker = _Checker(library, hub, reporter)
+        for entry in library.entries():
+            for variant in entry.variants:
+                if not names or variant.name in wanted or entry.id in whole_models:
+                    messages = checker.check(entry.id, variant.id, variant.name)
+                    for message in filter(None, [variant.damage, *messages]):
+                        yield Finding(variant.name, message)
+        for old, new in hub.renamed.items():
+            yield Finding(old, f"The repository is now named {new}.")
+        for subject, message in checker.refusals.items():
+            yield Finding(subject, f"Not checked. {message}")
+
+
+class _Checker:
+    def __init__(self, library: ModelLibrary, hub: Hub, reporter: Reporter) -> None:
+        self._library, self._hub, self._reporter = library, hub, reporter
+        self._answers: dict[tuple[str, str, str], HubFile | str | None] = {}
+        self.refusals: dict[str, str] = {}
+        """By repository, or under "hub" if it cannot be reached. Neither is asked again."""
+
+    def check(self, model_id: str, variant_id: str, name: str) -> Iterator[str]:
+        _, model = self._library.catalogue.models.get(model_id, (None, None))
+        variant = model and model.variant(variant_id)
+        if model and variant:
+            yield from self._registry_against_hub(model, variant)
+        if installed := self._library.installed(name):
+            yield from self._installed_against_hub(installed)
+            if model and variant:
+                yield from self._installed_against_registry(installed, model, variant)
+
+    def _ask(self, repo: str, revision: str, path: str) -> HubFile | str | None:
+        """The file, or the words for its absence, or None if the hub will not say."""
+        question = repo, revision, path
+        if question not in self._answers and not self.refusals.keys() & {"hub", repo}:
+            try:
+                self._answers[question] = self._hub.describe_online(*question)
+            except Cancelled:
+                raise
+            except NotFound as error:
+                self._answers[question] = str(error)
+            except RushlightError as error:
+                self.refusals["hub" if isinstance(error, Unreachable) else repo] = str(error)
+        return self._answers.get(question)
+
+    def _registry_against_hub(self, model: Model, variant: Variant) -> Iterator[str]:
+        source = registry_source(model, variant)
+        main = source.path if isinstance(source, HubProgram) else CONFIG_FILE
+        tokenizer_repo, folder = source.repo, ""
+        if isinstance(source, HubProgram):
+            tokenizer_repo, folder = source.tokenizer_repo, source.tokenizer_folders[0]
+        program = self._ask(source.repo, source.revision, main)
+        answers = [program] + [
+            self._ask(tokenizer_repo, source.revision, f"{folder}/{name}".lstrip("/"))
+            for name in (TOKENIZER, TOKENIZER_CONFIG)
+        ]
+        yield from (answer for answer in answers if isinstance(answer, str))
+        if variant.path and isinstance(program, HubFile):
+            yield from _size_difference(variant.size, program.size, "the hub")
+        if variant.graph and variant.graph not in self._library.catalogue.graph_manifests():
+            yield f"The registry has no graph named {variant.graph}."
+
+    def _installed_against_hub(self, installed: InstalledModel) -> Iterator[str]:
+        for file in installed.record.downloads:
+            stored = installed.files.tokenizer_folder / stored_name(file)
+            # A checkpoint is not kept once it has been quantized.
+            if stored.exists() and not disk.holds(stored, file, self._reporter):
+                yield f"{stored} is no longer the file that was downloaded."
+            current = self._ask(file.repo, file.revision, file.path)
+            if isinstance(current, HubFile) and current.digest != file.digest:
+                yield f"The hub has a newer {file.path}. Remove the model and pull it to update."
+
+    def _installed_against_registry(
+        self, installed: InstalledModel, model: Model, variant: Variant
+    ) -> Iterator[str]:
+        facts = installed.record.facts
+        yield from _size_difference(variant.size, facts.size, "the installed file")
+        if variant.context != facts.context:
+            listed = f"a context of {variant.context:,}" if variant.context else "no context"
+            yield f"The registry gives {listed}, and the installed file {facts.context:,}."
+        if set(model.modalities) != set(facts.modalities):
+            yield (
+                f"The registry gives the modalities {', '.join(model.modalities)}, "
+                f"and the installed file {', '.join(facts.modalities)}."
+            )
+
+
+def _size_difference(listed: int | None, actual: int, witness: str) -> Iterator[str]:
+    if listed is None or abs(listed - actual) > _SIZE_TOLERANCE * actual:
+        size = f"{listed:,} bytes" if listed else "no size"
+        yield f"The registry gives {size}, and {witness} {actual:,} bytes."

@@ -1,0 +1,37 @@
+"""The versioned JSON and TOML files of the registry and the models folder."""
+
+import os
+import tomllib
+from pathlib import Path
+from typing import TypeVar
+
+import msgspec
+
+from rushlight.engine.files import read_text
+from rushlight.errors import RushlightError
+
+FORMAT = 1
+
+T = TypeVar("T")
+
+
+def read_document(path: Path, kind: type[T]) -> T:
+    text = read_text(path)
+    try:
+        fields = tomllib.loads(text) if path.suffix == ".toml" else msgspec.json.decode(text)
+        version = fields.get("format") if isinstance(fields, dict) else None
+        if isinstance(version, int) and version > FORMAT:
+            raise RushlightError(f"{path} has format {version}, which needs a newer Rushlight.")
+        return msgspec.convert(fields, kind)
+    except (tomllib.TOMLDecodeError, msgspec.DecodeError) as error:
+        raise RushlightError(f"{path} is not valid: {error}.") from error
+
+
+def write_document(path: Path, document: msgspec.Struct) -> None:
+    """Replace `path` in one step, so that a crash leaves the old text or the new."""
+    unfinished = path.with_name(path.name + ".new")
+    with unfinished.open("wb") as file:
+        file.write(msgspec.json.format(msgspec.json.encode(document)) + b"\n")
+        file.flush()
+        os.fsync(file.fileno())
+    unfinished.replace(path)

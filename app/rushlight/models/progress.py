@@ -1,0 +1,80 @@
+"""How long work reports on itself and learns that it should stop."""
+
+import threading
+from collections.abc import Callable
+from dataclasses import dataclass
+from enum import Enum
+
+from rushlight.errors import Cancelled
+
+
+class Stage(Enum):
+    """The value is the word that the user sees."""
+
+    WAITING = "Waiting"
+    CONNECTING = "Connecting"
+    DOWNLOADING = "Downloading"
+    COPYING = "Copying"
+    BUILDING = "Quantizing"
+    TESTING = "Testing"
+
+
+@dataclass(frozen=True)
+class Progress:
+    """`done` and `total` are bytes of this stage; a total of 0 means that it has no measure.
+
+    `note` is a sentence for the user. Within a stage, `done` never falls without one.
+    """
+
+    stage: Stage
+    done: int = 0
+    total: int = 0
+    note: str = ""
+
+
+OnProgress = Callable[[Progress], None]
+
+
+class Reporter:
+    """Counts a stage's bytes. Every report is also a point where the work can be stopped."""
+
+    def __init__(
+        self, on_progress: OnProgress | None = None, cancel: threading.Event | None = None
+    ) -> None:
+        self._on_progress = on_progress
+        self._cancel = cancel or threading.Event()
+        self._stage, self._done, self._total = Stage.WAITING, 0, 0
+
+    def silent(self) -> "Reporter":
+        """For a side job: it passes on notes and stops, and leaves the count alone."""
+        return Reporter(lambda side: self.note(side.note) if side.note else None, self._cancel)
+
+    def begin(self, stage: Stage, total: int = 0, done: int = 0) -> None:
+        self._stage, self._done, self._total = stage, done, total
+        self.advance(0)
+
+    def advance(self, count: int, note: str = "") -> None:
+        self.check()
+        self._done += count
+        if self._on_progress:
+            self._on_progress(Progress(self._stage, self._done, self._total, note))
+
+    def note(self, sentence: str) -> None:
+        self.advance(0, sentence)
+
+    def check(self) -> None:
+        if self._cancel.is_set():
+            raise Cancelled
+
+    def sleep(self, seconds: float) -> None:
+        self._cancel.wait(seconds)
+        self.check()
+
+
+def format_size(size: float) -> str:
+    """Decimal units, as the hub and disk makers count."""
+    if size >= 999.5e6:
+        return f"{size / 1e9:.1f} GB"
+    if size >= 999.5e3:
+        return f"{size / 1e6:.1f} MB" if size < 9.95e6 else f"{size / 1e6:.0f} MB"
+    return f"{size / 1e3:.0f} kB"
