@@ -1,0 +1,1 @@
+"""Checkpoints to `.pte` files and weightless graphs. Only `program` imports torch."""
