@@ -1,0 +1,1 @@
+"""Chats as trees of messages in SQLite, with search, export and import."""

@@ -1,0 +1,79 @@
+"""A chat as a file: Markdown to read, or JSON with every version, which can be imported."""
+
+from typing import Annotated
+
+import msgspec
+
+from rushlight.chat.messages import Role
+from rushlight.history.records import ChatSettings, Generation
+from rushlight.history.store import Store
+
+FORMAT = "rushlight-chat"
+VERSION = 1
+
+_YEAR_3000 = 32_503_680_000
+
+
+class ExportedMessage(msgspec.Struct):
+    id: int
+    parent: int | None
+    role: Role
+    content: str
+    reasoning: str = ""
+    shown: bool = True
+    """Whether this is the chosen one among its versions."""
+    created_at: Annotated[float, msgspec.Meta(ge=0, lt=_YEAR_3000)] | None = None
+    generation: Generation | None = None
+
+
+class ExportedChat(msgspec.Struct, kw_only=True):
+    format: str = FORMAT
+    version: int = VERSION
+    title: str = ""
+    settings: ChatSettings = ChatSettings()
+    draft: str = ""
+    messages: list[ExportedMessage]
+
+
+def to_json(store: Store, chat_id: int) -> str:
+    messages = store.messages(chat_id)
+    shown = store.shown_ids(chat_id)
+    numbers: dict[int | None, int] = {key: number for number, key in enumerate(messages, 1)}
+    chat = ExportedChat(
+        title=_title(store, chat_id),
+        settings=store.settings(chat_id),
+        draft=store.draft(chat_id),
+        messages=[
+            ExportedMessage(
+                numbers[message.id],
+                numbers.get(message.parent_id),
+                message.role,
+                message.content,
+                message.reasoning,
+                message.id in shown,
+                message.created_at,
+                message.generation,
+            )
+            for message in messages.values()
+        ],
+    )
+    return msgspec.json.format(msgspec.json.encode(chat).decode()) + "\n"
+
+
+def to_markdown(store: Store, chat_id: int) -> str:
+    """The branch on show. Reasoning is quoted above its answer."""
+    sections = [f"# {_title(store, chat_id)}"]
+    if system_prompt := store.settings(chat_id).system_prompt:
+        sections += ["## System", system_prompt]
+    for message in map(store.message, store.branch(chat_id)):
+        model = message.generation and message.generation.model_label
+        sections.append(f"## {model or message.role.capitalize()}")
+        if message.reasoning:
+            sections.append("\n".join(f"> {line}" for line in message.reasoning.splitlines()))
+        sections.append(message.content)
+    return "\n\n".join(sections) + "\n"
+
+
+def _title(store: Store, chat_id: int) -> str:
+    chat = store.chat(chat_id)
+    return chat.title if chat else ""

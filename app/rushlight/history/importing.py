@@ -1,0 +1,129 @@
+"""Reading a chat from our own JSON, or from a list of messages in OpenAI's style."""
+
+import json
+from pathlib import Path
+from typing import Any, Literal
+
+import msgspec
+
+from rushlight.chat.messages import MAX_MESSAGE_CHARACTERS
+from rushlight.engine.sampling import SamplingOptions
+from rushlight.errors import RushlightError
+from rushlight.history.exporting import FORMAT, VERSION, ExportedChat, ExportedMessage
+from rushlight.history.records import ChatSettings, StoredMessage
+from rushlight.history.store import Store
+
+
+class _Part(msgspec.Struct):
+    type: str
+    text: str | None = None
+
+
+class _ListedMessage(msgspec.Struct):
+    role: Literal["system", "developer", "user", "assistant", "tool", "function"]
+    content: str | list[_Part] | None
+    reasoning_content: str | None = None
+    reasoning: str | None = None
+    tool_calls: list[Any] | None = None
+
+
+def import_chat(store: Store, path: Path) -> int:
+    """Add the file's chat to the store, whole or not at all, and return its id."""
+    try:
+        chat = _parse(json.loads(path.read_bytes()))
+        msgspec.json.encode(chat)  # Finds half a surrogate pair, which JSON allows and SQLite not.
+        _check(chat)
+    except OSError as error:
+        raise RushlightError(f"Cannot read {path.name}: {error.strerror}.") from error
+    except json.JSONDecodeError as error:
+        raise RushlightError(f"Cannot import {path.name}: it is not JSON ({error}).") from error
+    except UnicodeError as error:
+        raise RushlightError(f"Cannot import {path.name}: it is not Unicode text.") from error
+    except (ValueError, RecursionError, RushlightError) as error:
+        raise RushlightError(f"Cannot import {path.name}: {str(error).rstrip('.')}.") from error
+    return _add(store, chat)
+
+
+def _parse(document: Any) -> ExportedChat:
+    if isinstance(document, dict) and document.get("format") == FORMAT:
+        version = document.get("version")
+        if isinstance(version, int) and version > VERSION:
+            raise RushlightError(
+                f"it is from a newer Rushlight (format {version}; this one reads up to {VERSION})"
+            )
+        return msgspec.convert(document, ExportedChat)
+    listed = document.get("messages") if isinstance(document, dict) else document
+    if not isinstance(listed, list):
+        raise RushlightError("it is neither a Rushlight export nor a list of messages")
+    return _from_list(msgspec.convert(listed, list[_ListedMessage]))
+
+
+def _from_list(listed: list[_ListedMessage]) -> ExportedChat:
+    system_prompts: list[str] = []
+    messages: list[ExportedMessage] = []
+    for number, item in enumerate(listed, 1):
+        if item.role == "tool" or item.role == "function" or item.tool_calls:
+            raise RushlightError(f"message {number} uses a tool, and only text can be imported")
+        role = "system" if item.role == "developer" else item.role
+        text = _text(item, number)
+        if role == "system" and not messages:
+            system_prompts.append(text)
+        else:
+            parent = messages[-1].id if messages else None
+            reasoning = item.reasoning_content or item.reasoning or ""
+            messages.append(ExportedMessage(number, parent, role, text, reasoning))
+    return ExportedChat(settings=ChatSettings("\n\n".join(system_prompts)), messages=messages)
+
+
+def _text(item: _ListedMessage, number: int) -> str:
+    if not isinstance(item.content, list):
+        return item.content or ""
+    for part in item.content:
+        if part.text is None:
+            raise RushlightError(
+                f"message {number} holds {part.type!r}, and only text can be imported"
+            )
+    return "\n\n".join(part.text or "" for part in item.content)
+
+
+def _check(chat: ExportedChat) -> None:
+    if not chat.messages and not chat.draft:
+        raise RushlightError("it holds no messages")
+    SamplingOptions().changed(chat.settings.sampling)
+    seen: set[int | None] = {None}
+    for message in chat.messages:
+        if message.id in seen:
+            raise RushlightError(f"two messages have the id {message.id}")
+        if message.parent not in seen:
+            raise RushlightError(f"the parent of message {message.id} does not come before it")
+        if len(message.content) > MAX_MESSAGE_CHARACTERS:
+            raise RushlightError(
+                f"message {message.id} has {len(message.content):,} characters, "
+                f"and the limit is {MAX_MESSAGE_CHARACTERS:,}"
+            )
+        seen.add(message.id)
+
+
+def _add(store: Store, chat: ExportedChat) -> int:
+    added: dict[int, StoredMessage] = {}
+    with store.transaction():
+        chat_id = store.create_chat()
+        store.set_settings(chat_id, chat.settings)
+        if chat.title:
+            store.rename(chat_id, chat.title)
+        for message in chat.messages:
+            added[message.id] = store.add_message(
+                chat_id,
+                None if message.parent is None else added[message.parent].id,
+                message.role,
+                message.content,
+                message.reasoning,
+                message.generation,
+                message.created_at,
+            )
+        for message in chat.messages:
+            if message.shown:
+                store.choose_version(added[message.id])
+    store.hold_draft(chat_id, chat.draft)
+    store.flush()
+    return chat_id

@@ -1,0 +1,89 @@
+"""Full-text search over titles and messages.
+
+FTS5 splits at spaces, which Chinese, Japanese and Thai do not use. So their characters are
+indexed one by one and looked up as phrases. Punctuation is too, which makes `C++` findable.
+"""
+
+import re
+import unicodedata
+
+from rushlight.history.database import Database
+from rushlight.history.records import ChatSummary, SearchHit
+
+_UNSPACED_SCRIPTS = (
+    "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3005-\u30ff\u31f0-\u31ff\u3400-\u9fff"
+    "\uac00-\ud7af\uf900-\ufaff\U00020000-\U000323af"
+)
+_PIECE = re.compile(rf"[^\W_{_UNSPACED_SCRIPTS}]+|[^\s\x00-\x1f]")
+_WORD_END = re.compile(rf"[^\W_{_UNSPACED_SCRIPTS}]$")
+_TYPEWRITER_QUOTES = str.maketrans("‘’“”", "''\"\"")
+_EXCERPT_LEAD, _EXCERPT_LENGTH = 12, 120
+
+# A row's id is its chat's above its message's, so hits group by chat with no join.
+# A title takes the place of message 0.
+_MESSAGE_BITS = 32
+_MESSAGE_MASK = 2**_MESSAGE_BITS - 1
+
+
+class SearchIndex:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def put(self, chat_id: int, message_id: int | None, text: str) -> None:
+        """Index a message, or without one the chat's title."""
+        row = chat_id << _MESSAGE_BITS | (message_id or 0)
+        self._database.rows("DELETE FROM search WHERE rowid = ?", row)
+        if words := _words(text):
+            self._database.rows("INSERT INTO search (rowid, words) VALUES (?, ?)", row, words)
+
+    def remove_chat(self, chat_id: int) -> None:
+        first = chat_id << _MESSAGE_BITS
+        self._database.rows(
+            "DELETE FROM search WHERE rowid BETWEEN ? AND ?", first, first | _MESSAGE_MASK
+        )
+
+    def find(self, query: str, limit: int) -> list[SearchHit]:
+        """The latest chats in which one message holds every word, each with its last match."""
+        phrases = [_phrase(words) for term in query.split() if (words := _words(term))]
+        if not phrases:
+            return []
+        rows = self._database.rows(
+            f"""SELECT chats.id, title, pinned, updated_at, messages.id, content, reasoning
+            FROM (
+                SELECT chats.id, title, pinned, updated_at, hit & {_MESSAGE_MASK} AS message_id
+                FROM (
+                    SELECT max(rowid) AS hit FROM search WHERE search MATCH ?
+                    GROUP BY rowid >> {_MESSAGE_BITS}
+                ) JOIN chats ON chats.id = hit >> {_MESSAGE_BITS}
+                WHERE NOT deleted ORDER BY updated_at DESC LIMIT ?
+            ) AS chats LEFT JOIN messages ON messages.id = message_id
+            ORDER BY updated_at DESC""",
+            " ".join(phrases),
+            limit,
+        )
+        return [
+            SearchHit(
+                ChatSummary(chat_id, title, bool(pinned), updated_at),
+                message_id,
+                _excerpt(f"{content} {reasoning}", query) if message_id else "",
+            )
+            for chat_id, title, pinned, updated_at, message_id, content, reasoning in rows
+        ]
+
+
+def _words(text: str) -> str:
+    folded = unicodedata.normalize("NFKC", text).casefold().translate(_TYPEWRITER_QUOTES)
+    return " ".join(_PIECE.findall(folded))
+
+
+def _phrase(words: str) -> str:
+    quoted = '"' + words.replace('"', '""') + '"'
+    return quoted + "*" if _WORD_END.search(words) else quoted
+
+
+def _excerpt(text: str, query: str) -> str:
+    found = re.search("|".join(map(re.escape, query.split())), text, re.IGNORECASE)
+    start = max(0, found.start() - _EXCERPT_LEAD) if found else 0
+    if found and start and (space := text.find(" ", start, found.start())) >= 0:
+        start = space
+    return ("…" if start else "") + " ".join(text[start : start + _EXCERPT_LENGTH].split())

@@ -1,0 +1,95 @@
+import json
+
+import pytest
+
+from rushlight.errors import RushlightError
+from rushlight.history.exporting import to_json, to_markdown
+from rushlight.history.importing import import_chat
+from rushlight.history.records import ChatSettings, Generation
+
+LISTED = [
+    {"role": "system", "content": "Be brief."},
+    {"role": "user", "content": [{"type": "text", "text": "Żó 張?"}]},
+    {"role": "assistant", "content": "Yes.", "reasoning_content": "Hm.\nSure."},
+]
+
+# As the first release wrote it. Every later one must read it.
+VERSION_1 = {
+    "format": "rushlight-chat",
+    "version": 1,
+    "title": "Old",
+    "settings": {"system_prompt": "", "sampling": {"top_k": 3}, "thinking": None},
+    "messages": [
+        {"id": 1, "parent": None, "role": "user", "content": "q"},
+        {"id": 2, "parent": 1, "role": "assistant", "content": "a", "generation": {"model": "m"}},
+        {"id": 3, "parent": 1, "role": "assistant", "content": "b", "shown": False},
+    ],
+}
+
+
+@pytest.fixture
+def load(store, tmp_path):
+    def load(data):
+        file = tmp_path / "chat.json"
+        file.write_bytes(data if isinstance(data, bytes) else json.dumps(data).encode())
+        return import_chat(store, file)
+
+    return load
+
+
+def test_an_export_imports_as_the_same_tree(store, add_chat, load):
+    chat = add_chat("q1", "a1", "q2")
+    question, answer, _ = store.branch(chat)
+    store.add_message(chat, question, "assistant", "b1", "why", Generation("m", tokens=(4, 5)))
+    store.choose_version(store.message(answer))
+    store.set_settings(chat, ChatSettings("Be kind.", {"temperature": 0.1}, thinking=False))
+    store.hold_draft(chat, "unsent")
+    exported = to_json(store, chat)
+
+    copy = load(exported.encode())
+    assert to_json(store, copy) == exported
+    assert [store.message(key).content for key in store.branch(copy)] == ["q1", "a1", "q2"]
+
+
+def test_version_1_still_opens(store, load):
+    chat = load(VERSION_1)
+    assert to_markdown(store, chat) == "# Old\n\n## User\n\nq\n\n## Assistant\n\na\n"
+    assert store.settings(chat).sampling == {"top_k": 3}
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+@pytest.mark.parametrize("document", [LISTED, {"model": "any", "messages": LISTED}])
+def test_a_list_of_messages_imports(store, load, document, encoding):
+    text = json.dumps(document, ensure_ascii=False, indent=1).replace("\n", "\r\n")
+    assert to_markdown(store, load(text.encode(encoding))) == (
+        "# Żó 張?\n\n## System\n\nBe brief.\n\n## User\n\nŻó 張?\n\n"
+        "## Assistant\n\n> Hm.\n> Sure.\n\nYes.\n"
+    )
+
+
+@pytest.mark.parametrize(
+    ("data", "cause"),
+    [
+        (b"", "not JSON"),
+        (b'[{"role": "user",', "line 1"),
+        ('[{"role": "user", "content": "é"}]'.encode("cp1252"), "not Unicode"),
+        (b'[{"role": "user", "content": "\\ud800"}]', "not Unicode"),
+        (b"[" * 100_000, "recursion"),
+        ([], "no messages"),
+        ({"hello": 1}, "neither"),
+        ([{"role": "narrator", "content": "x"}], "narrator"),
+        ([{"role": "user", "text": "x"}], "content"),
+        ([*LISTED, {"role": "tool", "content": "4"}], "message 4 uses a tool"),
+        ([{"role": "user", "content": [{"type": "image_url"}]}], "image_url"),
+        ([{"role": "user", "content": "x" * 1_000_001}], "limit is 1,000,000"),
+        (VERSION_1 | {"version": 2}, "newer Rushlight"),
+        (VERSION_1 | {"messages": VERSION_1["messages"][1:]}, "parent of message 2"),
+        (VERSION_1 | {"messages": VERSION_1["messages"] * 2}, "two messages"),
+        (VERSION_1 | {"settings": {"sampling": {"top_p": 7}}}, "top_p"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_a_bad_file_is_refused_by_cause_and_adds_nothing(store, load, data, cause):
+    with pytest.raises(RushlightError, match=f"chat.json.*{cause}"):
+        load(data)
+    assert store.database.rows("SELECT * FROM chats") == []
