@@ -15,3 +15,11 @@ def home(tmp_path, monkeypatch):
     folder = tmp_path / "home"
     monkeypatch.setenv("RUSHLIGHT_HOME", str(folder))
     return folder
+
+
+@pytest.fixture(scope="session")
+def smollm2_home(tmp_path_factory):
+    """A data folder with the real SmolLM2-135M installed. Tests that write must copy or link it."""
+    from tests.support.real_models import install
+
+    return install(tmp_path_factory.mktemp("smollm2"), "smollm2-135m")

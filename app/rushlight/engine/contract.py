@@ -1,5 +1,6 @@
 """How a file must be called, worked out from its method signatures and metadata."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -100,7 +101,7 @@ def _signature(method: Method) -> str:
 def _chunk(file: ProgramFile, rows: Tensor, schema: MethodSchema | None) -> int:
     # Never `get_max_seq_len`: published files give one too many, or the whole context.
     bound = rows.shape[1]
-    sizes = range(1, bound + 1) if rows.dynamic else [bound]
+    sizes: Sequence[int] = range(1, bound + 1) if rows.dynamic else [bound]
     if schema:
         sizes = schema.inputs[0].shape[1].sizes()
     if sizes[0] != 1:

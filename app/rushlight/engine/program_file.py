@@ -79,6 +79,8 @@ class Instruction(NamedTuple):
     kind: Literal["kernel", "delegate", "move", "jump", "free"]
     name: str
     arguments: tuple[int, ...]
+    target: int = 0
+    """For a delegate call, the index of its delegate."""
 
 
 class Delegate(NamedTuple):
@@ -242,7 +244,8 @@ class Method:
             case 1 if 0 <= first < len(self.operators):
                 return Instruction("kernel", self.operators[first], call.numbers(1, "i"))
             case 2 if 0 <= first < len(self.delegates):
-                return Instruction("delegate", self.delegates[first].backend, call.numbers(1, "i"))
+                backend = self.delegates[first].backend
+                return Instruction("delegate", backend, call.numbers(1, "i"), first)
             case 3:
                 return Instruction("move", "", (first, call.number(1, "i")))
             case 4:

@@ -1,5 +1,6 @@
 """`get_model_schema`: what a published file says about its methods, checked against them."""
 
+from collections.abc import Sequence
 from typing import Literal
 
 import msgspec
@@ -20,7 +21,7 @@ class Dimension(msgspec.Struct):
     range: _Range | None = None
     choices: list[int] = []
 
-    def sizes(self) -> range | list[int]:
+    def sizes(self) -> Sequence[int]:
         """Every size that a call may use, in rising order."""
         if self.kind == "range" and self.range:
             return range(self.range.min, self.range.max + 1, max(self.range.step, 1))

@@ -1,0 +1,99 @@
+"""Turns a chat into token ids that fit the context."""
+
+import bisect
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
+
+from rushlight.chat.messages import MAX_MESSAGE_CHARACTERS, Message
+from rushlight.chat.template import ChatTemplate
+from rushlight.engine.tokenizer import Tokenizer
+from rushlight.errors import RushlightError
+
+# Text longer than this many characters for each token of context is taken not to fit, unread.
+_MOST_CHARACTERS_PER_TOKEN = 16
+
+
+@dataclass(frozen=True)
+class Prompt:
+    text: str
+    tokens: list[int]
+    dropped_messages: int
+
+
+class PromptBuilder:
+    def __init__(self, template: ChatTemplate, tokenizer: Tokenizer, context: int) -> None:
+        self._template, self._tokenizer, self._context = template, tokenizer, context
+
+    def build(self, messages: Sequence[Message], thinking: bool | None, reply_room: int) -> Prompt:
+        """Leaves out the oldest whole turns until `reply_room` tokens are free.
+
+        The system prompt and the last turn always stay, even if they leave less room than that.
+        """
+        _check(messages)
+        kept_head = 1 if messages[0].role == "system" else 0
+        system, turns = messages[:kept_head], messages[kept_head:]
+
+        @cache
+        def starting_at(start: int) -> Prompt:
+            text = self._template.render([*map(self._shape, (*system, *turns[start:]))], thinking)
+            return Prompt(text, self._tokenizer.encode(text), start)
+
+        def fits(start: int) -> bool:
+            size = sum(len(message.content) for message in turns[start:])
+            return (
+                size <= self._context * _MOST_CHARACTERS_PER_TOKEN
+                and len(starting_at(start).tokens) + reply_room <= self._context
+            )
+
+        starts = self._possible_starts(turns)
+        index = 0 if fits(0) else bisect.bisect_left(starts, True, hi=len(starts) - 1, key=fits)
+        prompt = starting_at(starts[index])
+        if not prompt.tokens:
+            raise RushlightError("The model's chat template gave an empty prompt.")
+        if len(prompt.tokens) >= self._context:
+            raise RushlightError(
+                f"The message is too long: its prompt takes {len(prompt.tokens)} tokens, and the "
+                f"model's context holds {self._context}, reply included."
+            )
+        return prompt
+
+    def _possible_starts(self, turns: Sequence[Message]) -> list[int]:
+        """Where a shortened chat may begin.
+
+        Each move of the start means reading the whole prompt again. So the starts lie about a
+        quarter of the context apart, at places that later turns do not shift. After the last of
+        those, every turn is one.
+        """
+        starts, recent, characters = [0], [], 0
+        for index, message in enumerate(turns):
+            if index and message.role == "user":
+                recent.append(index)
+                if characters >= self._context:
+                    starts.append(index)
+                    recent, characters = [], 0
+            characters += len(message.content)
+        return starts + recent
+
+    def _shape(self, message: Message) -> dict[str, str]:
+        shaped = {"role": message.role, "content": self._tokenizer.as_text(message.content)}
+        if message.role == "assistant":
+            # Without the field, even empty, Qwen 3 cuts an answer that quotes `</think>`.
+            reasoning = self._tokenizer.as_text(message.reasoning)
+            shaped |= {"reasoning_content": reasoning, "thinking": reasoning}
+        return shaped
+
+
+def _check(messages: Sequence[Message]) -> None:
+    if not any(message.role == "user" for message in messages):
+        raise RushlightError("There is no message to reply to.")
+    for message in messages:
+        if len(message.content) > MAX_MESSAGE_CHARACTERS:
+            raise RushlightError(
+                f"The message is too long: it has {len(message.content):,} characters, "
+                f"and the limit is {MAX_MESSAGE_CHARACTERS:,}."
+            )
+        try:
+            message.content.encode()
+        except UnicodeEncodeError:
+            raise RushlightError("The message is not valid text. Save it as UTF-8.") from None

@@ -1,0 +1,48 @@
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rushlight.engine.sampling import SamplingOptions
+
+def operators() -> set[str]: ...
+def backends() -> set[str]: ...
+def vector_paths() -> list[str]:
+    """The kernels that this CPU can run, fastest first."""
+
+class Method:
+    def __init__(
+        self,
+        path: bytes,
+        name: str,
+        caches: Sequence[tuple[int, int, bool, int, int, int]],
+        threads: int,
+    ) -> None:
+        """Each cache is: arena, offset, holds keys, capacity, heads, head size."""
+
+    def run(self, inputs: Sequence[NDArray[Any]]) -> list[NDArray[Any]]:
+        """The results are views, valid until the next call. bfloat16 travels as uint16."""
+
+    def clear_memory(self) -> None: ...
+    def memory(self, arena: int, offset: int, size: int) -> NDArray[np.uint8]:
+        """A writable view of planned memory."""
+
+    @property
+    def vector_path(self) -> str: ...
+
+class Sampler:
+    def __init__(
+        self,
+        options: SamplingOptions,
+        seed: int,
+        dry_breakers: Sequence[Sequence[int]],
+        vocabulary: int,
+        capacity: int,
+    ) -> None: ...
+    def accept(self, tokens: Sequence[int]) -> None: ...
+    def sample(self, logits: NDArray[np.float32]) -> int:
+        """Overwrites `logits`, and adds its choice to the history."""
+
+    def candidates(self) -> list[tuple[int, float]]:
+        """The tokens and logits that the last token was drawn from."""

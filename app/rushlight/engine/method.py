@@ -1,0 +1,99 @@
+"""One method of a file, loaded into the native runtime."""
+
+import os
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import psutil
+from numpy.typing import NDArray
+
+from rushlight.engine import _native
+from rushlight.engine.program_file import Method, ProgramFile
+from rushlight.engine.state import find_state
+from rushlight.errors import RushlightError
+
+Snapshot = list[NDArray[np.uint8]]
+
+_MOST_THREADS = 63  # ExecuTorch's own cap.
+
+
+class LoadedMethod:
+    """Not thread-safe. `state` describes what it remembers between calls."""
+
+    def __init__(self, file: ProgramFile, name: str) -> None:
+        self._file_name = file.path.name
+        method = file.methods[name]
+        require_runnable(file, method)
+        self.state = find_state(file, method)
+        self._starting_data = {
+            place: np.frombuffer(file.read(stored), np.uint8)
+            for place, stored in self.state.starting_data.items()
+        }
+        caches = [
+            (
+                c.placement.arena,
+                c.placement.offset,
+                c.holds_keys,
+                c.shape[1],
+                c.shape[2],
+                c.shape[3],
+            )
+            for c in self.state.caches
+        ]
+        try:
+            self._native = _native.Method(os.fsencode(file.path), name, caches, thread_count())
+        except RuntimeError as error:
+            raise RushlightError(f"Cannot load {self._file_name}: {_reason(error)}.") from error
+        self.vector_path = self._native.vector_path
+
+    def run(self, inputs: Sequence[NDArray[Any]]) -> list[NDArray[Any]]:
+        """The results are views that the next call overwrites."""
+        try:
+            return self._native.run(inputs)
+        except RuntimeError as error:
+            raise RushlightError(f"{self._file_name} failed to run: {_reason(error)}.") from error
+
+    def reset(self) -> None:
+        """Back to the state after loading, with the caches' memory given back."""
+        self._native.clear_memory()
+        for place, data in self._starting_data.items():
+            self._native.memory(*place)[:] = data
+
+    def save(self) -> Snapshot:
+        return [self._native.memory(*place).copy() for place in self.state.carried]
+
+    def restore(self, snapshot: Snapshot) -> None:
+        for place, data in zip(self.state.carried, snapshot, strict=True):
+            self._native.memory(*place)[:] = data
+
+
+def require_runnable(file: ProgramFile, method: Method) -> None:
+    needs = (
+        ("backend", {delegate.backend for delegate in method.delegates} - _native.backends()),
+        ("operator", set(method.operators) - _native.operators()),
+    )
+    for kind, missing in needs:
+        if missing:
+            raise RushlightError(
+                f"{file.path.name} needs the {kind}{'s' * (len(missing) > 1)} "
+                f"{', '.join(sorted(missing))}, which Rushlight does not have."
+                + " Use a file exported for XNNPACK."
+                * (kind == "backend")
+            )
+
+
+def thread_count() -> int:
+    """`RUSHLIGHT_THREADS`, or one thread for each physical core that this process may use."""
+    if chosen := os.environ.get("RUSHLIGHT_THREADS"):
+        if not chosen.isdecimal() or not 1 <= int(chosen) <= _MOST_THREADS:
+            raise RushlightError(
+                f"RUSHLIGHT_THREADS must be a number from 1 to {_MOST_THREADS}, not {chosen!r}."
+            )
+        return int(chosen)
+    allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else _MOST_THREADS
+    return min(psutil.cpu_count(logical=False) or os.cpu_count() or 1, allowed, _MOST_THREADS)
+
+
+def _reason(error: RuntimeError) -> str:
+    return str(error).strip().rstrip(".")

@@ -1,0 +1,58 @@
+"""A program with its tokenizer, checked to belong together."""
+
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+
+from rushlight.engine import _native
+from rushlight.engine.files import ModelFiles, TokenizerConfig, read_tokenizer_config
+from rushlight.engine.program import Program, load_program
+from rushlight.engine.runner import Runner, Sampler
+from rushlight.engine.sampling import SamplingOptions
+from rushlight.engine.tokenizer import Tokenizer
+from rushlight.errors import RushlightError
+
+
+class Model:
+    def __init__(
+        self,
+        program: Program,
+        tokenizer: Tokenizer,
+        config: TokenizerConfig,
+        end_tokens: Sequence[str] = (),
+    ) -> None:
+        self.contract = program.contract
+        if tokenizer.size > self.contract.vocabulary:
+            raise RushlightError(
+                f"The tokenizer has {tokenizer.size:,} ids but the model only "
+                f"{self.contract.vocabulary:,}, so they do not belong together."
+            )
+        self.runner = Runner(program)
+        self.tokenizer = tokenizer
+        self.config = config
+        named = (tokenizer.id_of(text) for text in (config.eos_token, *end_tokens) if text)
+        self.end_ids = {*self.contract.end_ids, *(token for token in named if token is not None)}
+
+    @classmethod
+    def load(cls, files: ModelFiles) -> "Model":
+        # The runtime packs the weights without the GIL, so the tokenizer loads meanwhile.
+        with ThreadPoolExecutor(1) as pool:
+            loading = pool.submit(load_program, files.program)
+            try:
+                config = read_tokenizer_config(files.tokenizer_folder)
+                tokenizer = Tokenizer(files.tokenizer_folder, config.chat_template)
+            finally:
+                program = loading.result()
+        return cls(program, tokenizer, config, files.end_tokens)
+
+    def make_sampler(self, options: SamplingOptions, seed: int, history: Sequence[int]) -> Sampler:
+        """The penalties see `history`, which is the prompt, as in llama.cpp."""
+        texts = options.dry_sequence_breakers if options.dry_multiplier else ()
+        breakers = self.tokenizer.dry_breakers(texts)
+        try:
+            sampler = _native.Sampler(
+                options, seed, breakers, self.tokenizer.size, self.contract.context
+            )
+            sampler.accept(history)
+        except RuntimeError as error:
+            raise RushlightError(f"{error}.") from error
+        return sampler

@@ -1,0 +1,110 @@
+"""A loaded model as the runner sees it: tokens and a position in, logits out."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, Literal, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rushlight.engine.contract import Contract, read_contract
+from rushlight.engine.method import LoadedMethod, Snapshot
+from rushlight.engine.program_file import Method, ProgramFile, Tensor
+from rushlight.errors import RushlightError
+
+Logits = NDArray[np.float32]
+Rewind = Literal["position", "snapshot", "replay"]
+
+# Above this, the state is a whole cache that the graph writes itself, and too dear to copy.
+_LARGEST_SNAPSHOT = 4 << 20
+
+
+class Program(Protocol):
+    contract: Contract
+    rewind: Rewind
+    """The cheapest way to go back that is known to be exact."""
+
+    def forward(self, tokens: Sequence[int], position: int) -> Logits:
+        """The logits after the last token. The caller may overwrite them; the next call does."""
+
+    def reset(self) -> None: ...
+
+    def save(self) -> Snapshot: ...
+
+    def restore(self, snapshot: Snapshot) -> None: ...
+
+
+def load_program(path: Path) -> Program:
+    file = ProgramFile(path)
+    contract = read_contract(file)
+    if contract.kind != "text":
+        raise RushlightError(
+            f"{path.name} is a {contract.kind} model, with separate embedding and decoder methods. "
+            "This version of Rushlight runs text models only."
+        )
+    return TextProgram(file, contract)
+
+
+class TextProgram:
+    """A file with one `forward` method."""
+
+    def __init__(self, file: ProgramFile, contract: Contract) -> None:
+        self.contract = contract
+        self._method = LoadedMethod(file, contract.decoder)
+        self._id_limit = min(
+            [contract.vocabulary, *_embedding_rows(file.methods[contract.decoder])]
+        )
+        self._logits = np.empty(contract.vocabulary, np.float32)
+        state = self._method.state
+        self.rewind: Rewind = "replay"
+        if state.rewinds_by_position:
+            self.rewind = "position"
+        elif state.is_restorable and sum(p.size for p in state.carried) <= _LARGEST_SNAPSHOT:
+            self.rewind = "snapshot"
+
+    def forward(self, tokens: Sequence[int], position: int) -> Logits:
+        self._check(tokens, position)
+        count = len(tokens) if self.contract.position_per_token else 1
+        positions = np.arange(position, position + count, dtype=np.int64)
+        (output,) = self._method.run([np.array([tokens], np.int64), positions])
+        _widen(output.reshape(-1, self.contract.vocabulary)[-1], self._logits)
+        return self._logits
+
+    def reset(self) -> None:
+        self._method.reset()
+
+    def save(self) -> Snapshot:
+        return self._method.save()
+
+    def restore(self, snapshot: Snapshot) -> None:
+        self._method.restore(snapshot)
+
+    def _check(self, tokens: Sequence[int], position: int) -> None:
+        """ExecuTorch aborts the whole process on some bad input, so none may reach it."""
+        chunk, context = self.contract.chunk, self.contract.context
+        if not 1 <= len(tokens) <= chunk:
+            raise RushlightError(f"A call takes 1 to {chunk} tokens, not {len(tokens)}.")
+        if not 0 <= position <= context - len(tokens):
+            raise RushlightError(
+                f"{len(tokens)} tokens at position {position} do not fit a context of {context}."
+            )
+        for token in (min(tokens), max(tokens)):
+            if not 0 <= token < self._id_limit:
+                raise RushlightError(f"The model has no token {token}: it has {self._id_limit}.")
+
+
+def _embedding_rows(method: Method) -> list[int]:
+    """The sizes of the tables that the token ids index."""
+    tables = [
+        method.value(step.arguments[0])
+        for step in method.instructions
+        if "::embedding" in step.name and method.input_indices[0] in step.arguments
+    ]
+    return [table.shape[0] for table in tables if isinstance(table, Tensor) and table.shape]
+
+
+def _widen(row: NDArray[Any], into: Logits) -> None:
+    if row.dtype == np.uint16:  # bfloat16: the upper half of a float32.
+        np.left_shift(row, 16, out=into.view(np.uint32), dtype=np.uint32)
+    else:
+        np.copyto(into, row)

@@ -1,0 +1,147 @@
+"""Finds what a method remembers between calls, and which of it a change of position rewinds."""
+
+import struct
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from rushlight.engine.flatbuffer import Table
+from rushlight.engine.program_file import (
+    ByteRange,
+    Instruction,
+    Method,
+    Placement,
+    ProgramFile,
+    References,
+    Tensor,
+)
+
+_UPDATE = "llama::update_cache.out"
+_ATTEND = "llama::custom_sdpa.out"
+_XNNPACK_HEADER = struct.Struct("<4x4s2xII")
+
+
+@dataclass(frozen=True)
+class Cache:
+    """Keys or values [1, capacity, heads, head size] that only the `llama::` operators use."""
+
+    placement: Placement
+    shape: tuple[int, ...]
+    holds_keys: bool
+    causal: bool
+
+
+@dataclass(frozen=True)
+class State:
+    caches: tuple[Cache, ...]
+    """These may be stored in any layout."""
+    carried: tuple[Placement, ...]
+    """Other memory that one call leaves for the next, such as a convolution's last inputs."""
+    starting_data: dict[Placement, ByteRange]
+    """Planned memory that starts with bytes from the file, not with zeros."""
+
+    @property
+    def rewinds_by_position(self) -> bool:
+        return not self.carried and self.is_restorable
+
+    @property
+    def is_restorable(self) -> bool:
+        """A copy of `carried` is enough to go back. Not so with a mask: it may hide a ring."""
+        return all(cache.causal for cache in self.caches)
+
+
+def find_state(file: ProgramFile, method: Method) -> State:
+    """State is planned memory that a call reads before it has written it."""
+    written = {t.placement for i in method.input_indices for t in _tensors(method, i)}
+    remembered: dict[Placement, Tensor] = {}
+    uses: dict[Placement, list[tuple[Instruction, int]]] = defaultdict(list)
+    output_counts = _delegate_output_counts(file, method)
+    returned = Instruction("jump", "", method.output_indices)
+    for instruction in (*method.instructions, returned):
+        reads, writes = _reads_and_writes(method, instruction, output_counts)
+        for slot, index in enumerate(instruction.arguments):
+            for tensor in _tensors(method, index):
+                if place := tensor.placement:
+                    uses[place].append((instruction, slot))
+                    if index in reads and not _is_written(place, written):
+                        remembered.setdefault(place, tensor)
+        written.update(t.placement for index in writes for t in _tensors(method, index))
+
+    caches = [
+        cache
+        for place, tensor in remembered.items()
+        if not any(other != place and other.overlaps(place) for other in uses)
+        and (cache := _as_cache(method, tensor, place, uses[place]))
+    ]
+    private = {cache.placement for cache in caches}
+    return State(
+        caches=tuple(caches),
+        carried=tuple(place for place in remembered if place not in private),
+        starting_data={place: t.stored for place, t in remembered.items() if t.stored},
+    )
+
+
+def _is_written(place: Placement, written: set[Placement | None]) -> bool:
+    # A view has its own value and shape, but its base's memory.
+    return place in written or any(other and place.overlaps(other) for other in written)
+
+
+def _as_cache(
+    method: Method, tensor: Tensor, place: Placement, uses: list[tuple[Instruction, int]]
+) -> Cache | None:
+    if tensor.stored or tensor.dynamic or len(tensor.shape) != 4 or tensor.shape[0] != 1:
+        return None
+    roles = {(instruction.name, slot) for instruction, slot in uses}
+    if roles not in ({(_UPDATE, 1), (_ATTEND, 1)}, {(_UPDATE, 1), (_ATTEND, 2)}):
+        return None
+    calls = [instruction.arguments for instruction, _ in uses if instruction.name == _ATTEND]
+    causal = all(len(call) > 6 and method.value(call[6]) is True for call in calls)
+    return Cache(place, tensor.shape, holds_keys=(_ATTEND, 1) in roles, causal=causal)
+
+
+def _tensors(method: Method, index: int) -> Iterator[Tensor]:
+    for item in _items(method, index):
+        if isinstance(value := method.value(item), Tensor):
+            yield value
+
+
+def _items(method: Method, index: int) -> tuple[int, ...]:
+    value = method.value(index)
+    return value.items if isinstance(value, References) else (index,)
+
+
+def _reads_and_writes(
+    method: Method, instruction: Instruction, output_counts: Iterator[int]
+) -> tuple[tuple[int, ...], tuple[int, ...]]:
+    arguments = instruction.arguments
+    if instruction.kind == "delegate":
+        split = len(arguments) - next(output_counts)
+        return arguments[:split], arguments[split:]
+    if instruction.kind != "kernel" or not arguments:
+        return arguments, ()
+    reads, returned = arguments[:-1], arguments[-1]
+    in_place = instruction.name.partition(".")[0].endswith("_")
+    # An out variant is also handed what it returns, as its last arguments.
+    for outs in ((returned,), _items(method, returned)):
+        if not in_place and outs and reads[-len(outs) :] == outs:
+            return reads[: -len(outs)], (returned,)
+    return reads, (returned,)
+
+
+def _delegate_output_counts(file: ProgramFile, method: Method) -> Iterator[int]:
+    """For each delegate call, how many of its last arguments are outputs.
+
+    The call does not say. XNNPACK's own graph does; for any other, all count as inputs.
+    """
+    for instruction in method.instructions:
+        if instruction.kind != "delegate":
+            continue
+        blob = method.delegates[instruction.target].blob
+        magic, offset, size = _XNNPACK_HEADER.unpack(
+            file.read(ByteRange(blob.offset, _XNNPACK_HEADER.size))
+        )
+        if magic == b"XH00":
+            graph = Table.root(file.read(ByteRange(blob.offset + offset, size)), file.path.name)
+            yield graph.vector(5)[1]
+        else:
+            yield 0

@@ -1,0 +1,147 @@
+"""Text to token ids and back, keeping text that looks like a control token apart from one."""
+
+import re
+from collections.abc import Sequence
+from functools import cached_property
+from pathlib import Path
+
+import tokenizers
+from tokenizers import normalizers
+
+from rushlight.engine.files import TOKENIZER, read_text
+from rushlight.errors import RushlightError
+
+# Put inside a control token's spelling, this keeps the tokenizer from matching it, and the
+# normalizer then takes it out again. Unicode reserves these code points for such internal use.
+_BREAK = "\ufdd0\ufdef\ufdd7"
+_UNFINISHED = "\ufffd"
+_LONGEST_BREAKER_TAIL = 20
+
+
+class Tokenizer:
+    """`markup` is the chat template: added tokens that it spells out count as control tokens."""
+
+    def __init__(self, folder: Path, markup: str = "") -> None:
+        self._path = folder / TOKENIZER
+        self._source = read_text(self._path)
+        self._inner = self._load()
+        added = self._inner.get_added_tokens_decoder()
+        plain_size = self._inner.get_vocab_size(with_added_tokens=False)
+        self.size: int = max(plain_size, max(added, default=-1) + 1)
+        self._controls = [
+            token
+            for token in added.values()
+            if len(token.content.strip()) > 1
+            and (token.special or token.content.startswith("<|") or token.content in markup)
+        ]
+        self._breakers: dict[str, list[tuple[int, ...]]] = {}
+
+    def id_of(self, token: str) -> int | None:
+        found: int | None = self._inner.token_to_id(token)
+        return found
+
+    def as_text(self, text: str) -> str:
+        """Marks `text` so that `encode` finds no control token in it."""
+        return self._control_starts.sub(lambda start: start[0] + _BREAK, text)
+
+    def encode(self, text: str) -> list[int]:
+        """Adds no BOS or EOS: the template prints those."""
+        inner = self._with_breaks if _BREAK in text else self._inner
+        try:
+            # The batch form releases the GIL.
+            ids: list[int] = inner.encode_batch_fast([text], add_special_tokens=False)[0].ids
+        except Exception as error:  # The library raises nothing narrower.
+            raise RushlightError(f"The tokenizer cannot read this text: {error}.") from error
+        return ids
+
+    def decode(self, ids: Sequence[int]) -> str:
+        text: str = self._inner.decode(ids, skip_special_tokens=False)
+        return text
+
+    def dry_breakers(self, texts: Sequence[str]) -> list[tuple[int, ...]]:
+        """The token sequences that contain one of `texts`, found as llama.cpp finds them."""
+        for text in texts:
+            if text not in self._breakers:
+                self._breakers[text] = self._sequences_containing(text)
+        return [sequence for text in texts for sequence in self._breakers[text]]
+
+    def _sequences_containing(self, text: str) -> list[tuple[int, ...]]:
+        cuts = range(1, len(text))
+        tails = {text[:cut]: self.encode(text[cut:])[:_LONGEST_BREAKER_TAIL] for cut in cuts}
+        heads = tuple(tails)
+        found: list[tuple[int, ...]] = []
+        for token, spelling in enumerate(self._spellings):
+            if text in spelling:
+                found.append((token,))
+            elif spelling.endswith(heads):
+                found += ((token, *tails[head]) for head in heads if spelling.endswith(head))
+        # A character that takes several tokens is in no single token's spelling.
+        return found or [tuple(self.encode(text))]
+
+    @cached_property
+    def _spellings(self) -> list[str]:
+        singles = [[token] for token in range(self.size)]
+        texts: list[str] = self._inner.decode_batch(singles, skip_special_tokens=False)
+        return texts
+
+    @cached_property
+    def _control_starts(self) -> re.Pattern[str]:
+        """Matches the first character of each control token, so that overlapping ones count too."""
+        rests: dict[str, list[str]] = {}
+        for token in self._controls:
+            rests.setdefault(token.content[0], []).append(re.escape(token.content[1:]))
+        starts = (f"{re.escape(first)}(?={'|'.join(rest)})" for first, rest in rests.items())
+        return re.compile("|".join(starts) or "(?!)")
+
+    @cached_property
+    def _with_breaks(self) -> tokenizers.Tokenizer:
+        """A second copy, so that all other text goes through the file's own settings untouched."""
+        inner = self._load()
+        # These would be looked for after the break is gone.
+        late = [token for token in self._controls if token.normalized]
+        for token in late:
+            token.normalized = False
+        inner.add_tokens(late)
+        own = [inner.normalizer] if inner.normalizer else []
+        inner.normalizer = normalizers.Sequence([normalizers.Replace(_BREAK, ""), *own])
+        return inner
+
+    def _load(self) -> tokenizers.Tokenizer:
+        try:
+            inner: tokenizers.Tokenizer = tokenizers.Tokenizer.from_str(self._source)
+        except Exception as error:  # The library raises nothing narrower.
+            raise RushlightError(f"{self._path} is broken: {error}.") from error
+        # Saved after training, a file may still ask to cut or pad everything it encodes.
+        inner.no_truncation()
+        inner.no_padding()
+        return inner
+
+
+class TextStream:
+    """Decodes a reply token by token, never splitting a character."""
+
+    def __init__(self, tokenizer: Tokenizer) -> None:
+        self._tokenizer = tokenizer
+        # The last group is decoded again with the next, or that one would lose a leading space.
+        self._shown: list[int] = []
+        self._held: list[int] = []
+
+    def push(self, token: int) -> str:
+        self._held.append(token)
+        text = self._held_text()
+        if not text or text.endswith(_UNFINISHED):
+            return ""
+        self._shown, self._held = self._held, []
+        return text
+
+    def finish(self, *, cut_short: bool) -> str:
+        """What is still held. A reply that was cut drops the half character at its end."""
+        text = self._held_text()
+        return text.rstrip(_UNFINISHED) if cut_short else text
+
+    def _held_text(self) -> str:
+        before = self._tokenizer.decode(self._shown)
+        both = self._tokenizer.decode(self._shown + self._held)
+        return (
+            both[len(before) :] if both.startswith(before) else self._tokenizer.decode(self._held)
+        )
