@@ -1,0 +1,3 @@
+from rushlight.cli.main import main
+
+main()

@@ -1,0 +1,153 @@
+"""`rushlight chat`: one reply, or a conversation in the terminal."""
+
+import sys
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from rushlight.chat.messages import MAX_MESSAGE_CHARACTERS, Message, Reply, TurnRequest
+from rushlight.cli.models import pull_with_progress
+from rushlight.cli.reply_output import note, show_turn
+from rushlight.cli.sampling_flags import given, sampling_flags
+from rushlight.engine.sampling import SamplingOptions
+from rushlight.errors import Cancelled, RushlightError
+from rushlight.models.library import ModelLibrary
+from rushlight.paths import data_folder
+
+if TYPE_CHECKING:
+    from rushlight.chat.session import Chat
+
+_FIRST_MODEL = "smollm2-135m"
+
+
+@click.command()
+@click.argument("prompt", required=False)
+@click.option(
+    "-m", "--model", metavar="MODEL", help="Installed if need be. Default: the first installed one."
+)
+@click.option("--system", metavar="TEXT", help="The system prompt.")
+@click.option("--think/--no-think", default=None, help="For models with a Think switch.")
+@click.option("--json", "as_json", is_flag=True, help="Print each reply as one JSON object.")
+@sampling_flags
+def chat(
+    prompt: str | None,
+    model: str | None,
+    system: str | None,
+    think: bool | None,
+    as_json: bool,
+    **flags: Any,
+) -> None:
+    """Answer PROMPT, or hold a conversation in the terminal.
+
+    A PROMPT of - is read from standard input. Sampling options that are left out take the model's
+    recommended values.
+    """
+    chosen = given(flags)
+    SamplingOptions().changed(chosen)  # A bad option is refused before any download.
+    if prompt is not None:
+        prompt = _read_prompt(prompt)
+    library = ModelLibrary(data_folder())
+    installed = pull_with_progress(library, model or _default_model(library))
+
+    from rushlight.chat.session import Chat
+
+    session = Chat.load(installed.files)
+    request = TurnRequest(
+        messages=(Message("system", system),) if system else (),
+        sampling=SamplingOptions().changed(installed.sampling).changed(chosen),
+        thinking=think,
+    )
+    if prompt is None:
+        note(f"{installed.display_name}. Ctrl+C stops a reply, /new starts over, /quit leaves.")
+        _converse(session, request, as_json=as_json)
+    elif _ask(session, request, prompt, as_json=as_json).finish_reason == "cancelled":
+        raise Cancelled
+
+
+def _read_prompt(prompt: str) -> str:
+    if prompt == "-":
+        with click.open_file("-", encoding="utf-8-sig", errors="surrogateescape") as source:
+            prompt = source.read(MAX_MESSAGE_CHARACTERS + 1)
+        if len(prompt) > MAX_MESSAGE_CHARACTERS:
+            raise RushlightError(
+                f"The message is too long: the limit is {MAX_MESSAGE_CHARACTERS:,} characters."
+            )
+        prompt = prompt.rstrip("\n")
+    if not prompt.strip():
+        raise RushlightError("The prompt is empty.")
+    return prompt
+
+
+def _default_model(library: ModelLibrary) -> str:
+    for entry in library.entries():
+        for variant in entry.variants:
+            if variant.installed:
+                return variant.name
+    if sys.stdin.isatty() and click.confirm(
+        f"No model is installed. Download {_FIRST_MODEL} from huggingface.co?", True, err=True
+    ):
+        return _FIRST_MODEL
+    raise RushlightError(f"No model is installed. Try `rushlight chat -m {_FIRST_MODEL}`.")
+
+
+def _ask(session: "Chat", so_far: TurnRequest, question: str, *, as_json: bool) -> Reply:
+    request = replace(so_far, messages=(*so_far.messages, Message("user", question)))
+    reply = show_turn(session, request, as_json=as_json)
+    if reply.finish_reason == "error":
+        raise RushlightError(reply.error)
+    if reply.dropped_messages:
+        note(f"The oldest {reply.dropped_messages} messages no longer fit the context.")
+    if reply.finish_reason == "length" and not as_json:
+        full = len(reply.prompt_tokens) + len(reply.tokens) >= session.context_length
+        note(
+            "The reply was cut: " + ("the context is full." if full else "it reached --max-tokens.")
+        )
+    return reply
+
+
+def _converse(session: "Chat", opening: TurnRequest, *, as_json: bool) -> None:
+    so_far = opening
+    for line in _lines():
+        if line.strip() in ("/quit", "/exit"):
+            return
+        if line.strip() == "/new":
+            so_far = opening
+            continue
+        try:
+            reply = _ask(session, so_far, line, as_json=as_json)
+        except RushlightError as error:
+            # A script's later lines would get answers to a chat with a turn missing.
+            if not sys.stdin.isatty():
+                raise
+            note(f"Error: {error}")
+            continue
+        if reply.withdrawn:
+            note("Stopped. The message was not sent; the Up key brings it back.")
+            continue
+        turn = Message("user", line), reply.as_message()
+        so_far = replace(so_far, messages=(*so_far.messages, *turn))
+        if sys.stdin.isatty():
+            stopped = "Stopped. " * (reply.finish_reason == "cancelled")
+            speed = reply.timings.decode_tokens_per_s
+            note(f"{stopped}{len(reply.tokens)} tokens, {speed:.0f} tokens/s\n")
+
+
+def _lines() -> Iterator[str]:
+    """The messages that the user types, or that a script pipes in, one a line."""
+    if not sys.stdin.isatty():
+        with click.open_file("-", encoding="utf-8-sig", errors="surrogateescape") as source:
+            yield from (line.rstrip("\n") for line in source if line.strip())
+        return
+    with suppress(ImportError):
+        import readline  # noqa: F401 (importing it gives `input` its line editing)
+    while True:
+        try:
+            line = input("> ")
+        except EOFError:
+            click.echo(err=True)
+            return
+        if line.strip():
+            yield line

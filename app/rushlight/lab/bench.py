@@ -1,0 +1,103 @@
+"""Speed and memory of one model on this machine."""
+
+import statistics
+import sys
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from threading import Event
+from time import perf_counter
+
+import numpy as np
+import psutil
+
+from rushlight.engine.files import ModelFiles
+from rushlight.engine.model import Model
+from rushlight.engine.sampling import SamplingOptions
+
+DECODE_STEPS = 64
+DEPTH = 2048
+
+
+@dataclass(frozen=True)
+class Figures:
+    """Speeds are tokens a second, and None where the context is too short to measure one."""
+
+    load_s: float
+    prefill_512: float | None
+    prefill_2048: float | None
+    decode_0: float | None
+    decode_2048: float | None
+    peak_rss_mb: float
+
+
+def benchmark(files: ModelFiles, rounds: int, on_round: Callable[[int], None]) -> Figures:
+    began = perf_counter()
+    model = Model.load(files)
+    load_s = perf_counter() - began
+    measure_decode(model, 0)  # The first calls also page in code and weights.
+    results = []
+    for number in range(rounds):
+        on_round(number + 1)
+        results.append(measure_round(model))
+    medians = {
+        name: None if first is None else statistics.median(r[name] or 0 for r in results)
+        for name, first in results[0].items()
+    }
+    return Figures(load_s=load_s, peak_rss_mb=peak_memory() / 1e6, **medians)
+
+
+def measure_round(model: Model) -> dict[str, float | None]:
+    """In this order, so that the long prefill leaves the cache at the depth of the last decode."""
+    return {
+        "prefill_512": measure_prefill(model, 512),
+        "decode_0": measure_decode(model, 0),
+        "prefill_2048": measure_prefill(model, DEPTH),
+        "decode_2048": measure_decode(model, DEPTH),
+    }
+
+
+def random_prompt(length: int, vocabulary: int) -> list[int]:
+    tokens: list[int] = np.random.default_rng(0).integers(vocabulary, size=length).tolist()
+    return tokens
+
+
+def measure_prefill(model: Model, length: int) -> float | None:
+    if length > model.contract.context:
+        return None
+    prompt = random_prompt(length, model.tokenizer.size)
+    model.runner.reset()
+    began = perf_counter()
+    _read(model, prompt)
+    return length / (perf_counter() - began)
+
+
+def measure_decode(model: Model, depth: int) -> float | None:
+    """Whole steps of the real loop, with sampling at the default settings."""
+    steps = min(DECODE_STEPS, model.contract.context - depth - 2)
+    if steps < 1:
+        return None
+    prompt = random_prompt(depth + 1, model.tokenizer.size)
+    _read(model, prompt[model.runner.reuse(prompt) :])
+    sampler = model.make_sampler(SamplingOptions(), 0, prompt)
+    tokens = model.runner.generate(sampler, (), Event(), steps + 1)
+    next(tokens)  # The prefill gave this one.
+    began = perf_counter()
+    list(tokens)
+    return steps / (perf_counter() - began)
+
+
+def peak_memory() -> int:
+    """This process's highest resident size so far, in bytes."""
+    if sys.platform == "win32":
+        return int(psutil.Process().memory_info().peak_wset)
+    if sys.platform == "darwin":
+        import resource
+
+        return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    # Linux's `ru_maxrss` starts from the parent's peak.
+    return int(Path("/proc/self/status").read_text().partition("VmHWM:")[2].split()[0]) * 1024
+
+
+def _read(model: Model, tokens: Sequence[int]) -> None:
+    list(model.runner.prefill(tokens, Event()))

@@ -1,0 +1,74 @@
+cmake_minimum_required(VERSION 3.28)
+project(rushlight LANGUAGES NONE)
+
+include(CheckLanguage)
+check_language(CXX)
+if(NOT CMAKE_CXX_COMPILER)
+  message(FATAL_ERROR "Rushlight needs a C++20 compiler. Install g++ (Debian, Ubuntu), "
+                      "gcc-c++ (Fedora) or Xcode's command line tools (macOS).")
+endif()
+enable_language(CXX)
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+
+find_package(Python REQUIRED COMPONENTS Interpreter Development.Module)
+find_package(pybind11 CONFIG REQUIRED)
+find_package(executorch CONFIG REQUIRED)
+
+include_directories(${CMAKE_CURRENT_SOURCE_DIR})
+# The compiler must not fuse some multiplications and not others: results would then depend on
+# which tile a row fell into.
+add_compile_options(-Wall -Wextra -ffp-contract=off)
+
+pybind11_add_module(
+  _native NO_EXTRAS
+  bindings/module.cpp bindings/runtime.cpp bindings/sampler.cpp
+  kernels/dispatch.cpp
+  operators/attention.cpp operators/blocked_cache.cpp operators/operators.cpp
+  runtime/failure.cpp runtime/loaded_method.cpp runtime/mapped_memory.cpp runtime/threads.cpp
+  sampler/candidates.cpp sampler/penalties.cpp sampler/sampler.cpp)
+
+function(add_vector_path name)
+  add_library(kernels_${name} OBJECT kernels/kernels.cpp)
+  target_compile_options(kernels_${name} PRIVATE ${ARGN})
+  target_compile_definitions(kernels_${name} PRIVATE
+    RUSHLIGHT_VECTOR_PATH=${name} RUSHLIGHT_VECTOR_HEADER="kernels/vector_${name}.h")
+  target_link_libraries(_native PRIVATE kernels_${name})
+endfunction()
+
+add_vector_path(baseline)
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  add_vector_path(avx2 -mavx2 -mfma -mf16c)
+  # GCC 12 warns about its own AVX-512 header.
+  add_vector_path(avx512 -mavx512f -mfma -Wno-uninitialized $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>)
+  target_compile_definitions(_native PRIVATE RUSHLIGHT_X86)
+elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64|ARM64")
+  add_vector_path(neon)
+  target_compile_definitions(_native PRIVATE RUSHLIGHT_ARM)
+endif()
+
+# The wheel carries these libraries, so that neither executorch nor torch is needed to run.
+set(carried runtime threadpool backend_xnnpack kernels_optimized kernels_quantized)
+list(TRANSFORM carried PREPEND executorch::)
+foreach(library IN LISTS carried)
+  # Each would record the build environment's own folder as a search path.
+  get_target_property(options ${library} INTERFACE_LINK_OPTIONS)
+  list(FILTER options EXCLUDE REGEX "rpath|NOTFOUND")
+  set_property(TARGET ${library} PROPERTY INTERFACE_LINK_OPTIONS ${options})
+endforeach()
+target_link_libraries(_native PRIVATE ${carried})
+set_target_properties(_native PROPERTIES
+  INSTALL_RPATH "$<IF:$<PLATFORM_ID:Darwin>,@loader_path,$ORIGIN>/lib")
+
+install(TARGETS _native LIBRARY DESTINATION rushlight/engine)
+install(IMPORTED_RUNTIME_ARTIFACTS ${carried} LIBRARY DESTINATION rushlight/engine/lib)
+file(GLOB notice "${EXECUTORCH_RUNTIME_LIBRARY_DIR}/../../executorch-*.dist-info/licenses/LICENSE")
+install(FILES ${notice} DESTINATION rushlight/engine/lib RENAME LICENSE-ExecuTorch)
+
+# An editable install reads these from the checkout instead.
+if(NOT SKBUILD_STATE STREQUAL "editable")
+  install(DIRECTORY ../registry ../resources DESTINATION rushlight)
+endif()

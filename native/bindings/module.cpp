@@ -1,0 +1,6 @@
+#include "bindings/bindings.h"
+
+PYBIND11_MODULE(_native, module) {
+  rushlight::bind_runtime(module);
+  rushlight::bind_sampler(module);
+}

@@ -1,0 +1,110 @@
+#include <executorch/runtime/backend/interface.h>
+#include <executorch/runtime/kernel/operator_registry.h>
+
+#include <set>
+#include <tuple>
+
+#include "bindings/bindings.h"
+#include "kernels/dispatch.h"
+#include "runtime/failure.h"
+#include "runtime/loaded_method.h"
+
+namespace rushlight {
+namespace {
+
+using namespace py::literals;
+
+struct TypeName {
+  ScalarType type;
+  char kind;
+  int size;
+};
+
+// numpy has no bfloat16, so its bits travel as uint16.
+constexpr TypeName kTypes[] = {
+    {ScalarType::Long, 'i', 8},     {ScalarType::Float, 'f', 4}, {ScalarType::Half, 'f', 2},
+    {ScalarType::BFloat16, 'u', 2}, {ScalarType::Int, 'i', 4},   {ScalarType::Bool, 'b', 1},
+    {ScalarType::Byte, 'u', 1},
+};
+
+InputTensor to_input(const py::array& array) {
+  if (!(array.flags() & py::array::c_style)) throw std::runtime_error("an input is not contiguous");
+  for (const TypeName& name : kTypes) {
+    if (name.kind != array.dtype().kind() || name.size != array.itemsize()) continue;
+    return {name.type, {array.shape(), array.shape() + array.ndim()}, array.data()};
+  }
+  throw std::runtime_error("an input has a type that no model takes");
+}
+
+py::array to_view(const Tensor& tensor, py::handle owner) {
+  for (const TypeName& name : kTypes) {
+    if (name.type != tensor.scalar_type()) continue;
+    const std::vector<py::ssize_t> shape(tensor.sizes().begin(), tensor.sizes().end());
+    return {py::dtype(name.kind + std::to_string(name.size)), shape, tensor.const_data_ptr(),
+            owner};
+  }
+  throw std::runtime_error("an output has a type that numpy cannot hold");
+}
+
+py::list run(const py::object& self, const std::vector<py::array>& arrays) {
+  auto& method = self.cast<LoadedMethod&>();
+  std::vector<InputTensor> inputs;
+  for (const py::array& array : arrays) inputs.push_back(to_input(array));
+  const std::vector<Tensor> outputs = [&] {
+    const py::gil_scoped_release unlocked;
+    return method.run(inputs);
+  }();
+  py::list views;
+  for (const Tensor& output : outputs) views.append(to_view(output, self));
+  return views;
+}
+
+using CacheTuple = std::tuple<size_t, size_t, bool, int64_t, int64_t, int64_t>;
+
+std::unique_ptr<LoadedMethod> load(const std::string& path, const std::string& name,
+                                   const std::vector<CacheTuple>& caches, int threads) {
+  const py::gil_scoped_release unlocked;
+  std::vector<CacheDescription> described;
+  for (const auto& [arena, offset, keys, capacity, heads, head_size] : caches) {
+    described.push_back(
+        {arena, offset, keys ? CacheRole::kKeys : CacheRole::kValues, capacity, heads, head_size});
+  }
+  return std::make_unique<LoadedMethod>(path, name, described, threads);
+}
+
+py::array memory(const py::object& self, size_t arena, size_t offset, size_t size) {
+  const std::span<uint8_t> bytes = self.cast<LoadedMethod&>().memory(arena, offset, size);
+  return py::array_t<uint8_t>(std::ssize(bytes), bytes.data(), self);
+}
+
+std::set<std::string> operator_names() {
+  std::set<std::string> names;
+  for (const auto& kernel : executorch::runtime::get_registered_kernels())
+    names.insert(kernel.name_);
+  return names;
+}
+
+std::set<std::string> backend_names() {
+  std::set<std::string> names;
+  for (size_t i = 0; i < executorch::runtime::get_num_registered_backends(); ++i) {
+    names.insert(checked(executorch::runtime::get_backend_name(i)));
+  }
+  return names;
+}
+
+}  // namespace
+
+void bind_runtime(py::module_& module) {
+  start_runtime();
+  module.def("operators", operator_names);
+  module.def("backends", backend_names);
+  module.def("vector_paths", vector_paths);
+  py::class_<LoadedMethod>(module, "Method", py::release_gil_before_calling_cpp_dtor())
+      .def(py::init(&load), "path"_a, "name"_a, "caches"_a, "threads"_a)
+      .def("run", run, "inputs"_a)
+      .def("clear_memory", &LoadedMethod::clear_memory, py::call_guard<py::gil_scoped_release>())
+      .def("memory", memory, "arena"_a, "offset"_a, "size"_a)
+      .def_property_readonly("vector_path", &LoadedMethod::vector_path);
+}
+
+}  // namespace rushlight

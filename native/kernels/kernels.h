@@ -1,0 +1,54 @@
+// The vectorized inner loops. kernels.cpp is compiled once per instruction set.
+#pragma once
+
+#include <cstdint>
+
+namespace rushlight {
+
+// Keys are stored transposed, [head size][kKeyBlock], a block of positions at a time.
+inline constexpr int kKeyBlock = 32;
+// Attention is summed over fixed spans of positions, counted from position 0. Every row takes the
+// same steps in the same order whatever is computed beside it, which is why logits do not depend
+// on the chunk size or the thread count.
+inline constexpr int kSpan = 256;
+// Rows of values are padded to a multiple of the widest vector.
+inline constexpr int kValueAlignment = 16;
+
+// One query of one head.
+struct QueryRow {
+  const float* query;  // Already scaled.
+  const float* mask;   // Added to the scores, from position 0; may be null.
+  int64_t visible;     // It attends to the positions below this.
+};
+
+// Softmax-weighted values over some positions, before the division by `total`.
+struct Partial {
+  float peak;   // The largest score; the weights are relative to it.
+  float total;  // The sum of the weights; zero if every position is masked.
+  float* weighted;
+};
+
+// The keys and values of one head in one span.
+struct KeyValueSpan {
+  const float* keys;
+  const float* values;
+  int64_t first_position;
+  int head_size;
+  int value_stride;
+};
+
+struct Kernels {
+  const char* name;
+  void (*attend)(const KeyValueSpan& span, const QueryRow* rows, int count, Partial* results);
+  // Folds the next span's result into `sum`.
+  void (*merge)(Partial& sum, const Partial& next, int value_stride);
+  // In place and scaled by 1/sqrt(size), which is a power of two.
+  void (*hadamard)(float* row, int64_t size);
+  void (*widen_half)(const uint16_t* from, float* to, int64_t count);
+};
+
+namespace kernels {
+extern const Kernels avx512, avx2, neon, baseline;
+}
+
+}  // namespace rushlight

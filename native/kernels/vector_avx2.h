@@ -1,0 +1,45 @@
+#pragma once
+
+#include <immintrin.h>
+
+#include <cstdint>
+
+namespace rushlight {
+namespace {
+
+struct Vec {
+  static constexpr const char* kName = "avx2";
+  static constexpr int kLanes = 8;
+  static constexpr int kAccumulators = 12;
+  __m256 v;
+
+  static Vec all(float x) { return {_mm256_set1_ps(x)}; }
+  static Vec load(const float* from) { return {_mm256_loadu_ps(from)}; }
+  static Vec load_half(const uint16_t* from) {
+    return {_mm256_cvtph_ps(_mm_loadu_si128(reinterpret_cast<const __m128i*>(from)))};
+  }
+  void store(float* to) const { _mm256_storeu_ps(to, v); }
+
+  template <int Distance>
+  Vec swapped() const {
+    if constexpr (Distance == 1) return {_mm256_permute_ps(v, 0xB1)};
+    if constexpr (Distance == 2) return {_mm256_permute_ps(v, 0x4E)};
+    return {_mm256_permute2f128_ps(v, v, 1)};
+  }
+
+  friend Vec operator+(Vec a, Vec b) { return {_mm256_add_ps(a.v, b.v)}; }
+  friend Vec operator-(Vec a, Vec b) { return {_mm256_sub_ps(a.v, b.v)}; }
+  friend Vec operator*(Vec a, Vec b) { return {_mm256_mul_ps(a.v, b.v)}; }
+  friend Vec fma(Vec a, Vec b, Vec c) { return {_mm256_fmadd_ps(a.v, b.v, c.v)}; }
+  friend Vec max(Vec a, Vec b) { return {_mm256_max_ps(a.v, b.v)}; }
+  friend Vec low_bits_as_exponent(Vec a) {
+    return {_mm256_castsi256_ps(_mm256_slli_epi32(_mm256_castps_si256(a.v), 23))};
+  }
+  friend Vec zero_where_below(Vec x, Vec limit, Vec result) {
+    return {_mm256_andnot_ps(_mm256_cmp_ps(x.v, limit.v, _CMP_LT_OQ), result.v)};
+  }
+  float first() const { return _mm256_cvtss_f32(v); }
+};
+
+}  // namespace
+}  // namespace rushlight

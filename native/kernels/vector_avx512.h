@@ -1,0 +1,44 @@
+#pragma once
+
+#include <immintrin.h>
+
+#include <cstdint>
+
+namespace rushlight {
+namespace {
+
+struct Vec {
+  static constexpr const char* kName = "avx512";
+  static constexpr int kLanes = 16;
+  static constexpr int kAccumulators = 24;
+  __m512 v;
+
+  static Vec all(float x) { return {_mm512_set1_ps(x)}; }
+  static Vec load(const float* from) { return {_mm512_loadu_ps(from)}; }
+  static Vec load_half(const uint16_t* from) {
+    return {_mm512_cvtph_ps(_mm256_loadu_si256(reinterpret_cast<const __m256i*>(from)))};
+  }
+  void store(float* to) const { _mm512_storeu_ps(to, v); }
+
+  template <int Distance>
+  Vec swapped() const {
+    const __m512i lanes = _mm512_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15);
+    return {_mm512_permutexvar_ps(_mm512_xor_si512(lanes, _mm512_set1_epi32(Distance)), v)};
+  }
+
+  friend Vec operator+(Vec a, Vec b) { return {_mm512_add_ps(a.v, b.v)}; }
+  friend Vec operator-(Vec a, Vec b) { return {_mm512_sub_ps(a.v, b.v)}; }
+  friend Vec operator*(Vec a, Vec b) { return {_mm512_mul_ps(a.v, b.v)}; }
+  friend Vec fma(Vec a, Vec b, Vec c) { return {_mm512_fmadd_ps(a.v, b.v, c.v)}; }
+  friend Vec max(Vec a, Vec b) { return {_mm512_max_ps(a.v, b.v)}; }
+  friend Vec low_bits_as_exponent(Vec a) {
+    return {_mm512_castsi512_ps(_mm512_slli_epi32(_mm512_castps_si512(a.v), 23))};
+  }
+  friend Vec zero_where_below(Vec x, Vec limit, Vec result) {
+    return {_mm512_maskz_mov_ps(_mm512_cmp_ps_mask(x.v, limit.v, _CMP_NLT_UQ), result.v)};
+  }
+  float first() const { return _mm_cvtss_f32(_mm512_castps512_ps128(v)); }
+};
+
+}  // namespace
+}  // namespace rushlight

@@ -1,0 +1,73 @@
+// Plain C++ for any CPU. The compiler may still vectorize it.
+#pragma once
+
+#include <math.h>
+#include <string.h>
+
+#include <cstdint>
+
+namespace rushlight {
+namespace {
+
+template <typename To, typename From>
+To same_bits(From from) {
+  To to;
+  memcpy(&to, &from, sizeof to);
+  return to;
+}
+
+float from_half(uint32_t half) {
+  // Moved into place, the bits are the number times 2^-112, for denormals too.
+  float size = same_bits<float>((half & 0x7fff) << 13) * 0x1p112f;
+  if ((half & 0x7c00) == 0x7c00) size = half & 0x3ff ? NAN : INFINITY;
+  return half & 0x8000 ? -size : size;
+}
+
+struct Vec {
+  static constexpr const char* kName = "baseline";
+  static constexpr int kLanes = 4;
+  static constexpr int kAccumulators = 12;
+  float v[kLanes];
+
+  template <typename Lane>
+  static Vec each(Lane lane) {
+    return {{lane(0), lane(1), lane(2), lane(3)}};
+  }
+  static Vec all(float x) { return {{x, x, x, x}}; }
+  static Vec load(const float* from) {
+    return each([&](int i) { return from[i]; });
+  }
+  static Vec load_half(const uint16_t* from) {
+    return each([&](int i) { return from_half(from[i]); });
+  }
+  void store(float* to) const { memcpy(to, v, sizeof v); }
+
+  template <int Distance>
+  Vec swapped() const {
+    return each([&](int i) { return v[i ^ Distance]; });
+  }
+
+  friend Vec operator+(Vec a, Vec b) {
+    return each([&](int i) { return a.v[i] + b.v[i]; });
+  }
+  friend Vec operator-(Vec a, Vec b) {
+    return each([&](int i) { return a.v[i] - b.v[i]; });
+  }
+  friend Vec operator*(Vec a, Vec b) {
+    return each([&](int i) { return a.v[i] * b.v[i]; });
+  }
+  friend Vec fma(Vec a, Vec b, Vec c) { return a * b + c; }
+  friend Vec max(Vec a, Vec b) {
+    return each([&](int i) { return a.v[i] > b.v[i] ? a.v[i] : b.v[i]; });
+  }
+  friend Vec low_bits_as_exponent(Vec a) {
+    return each([&](int i) { return same_bits<float>(same_bits<uint32_t>(a.v[i]) << 23); });
+  }
+  friend Vec zero_where_below(Vec x, Vec limit, Vec result) {
+    return each([&](int i) { return x.v[i] < limit.v[i] ? 0.0f : result.v[i]; });
+  }
+  float first() const { return v[0]; }
+};
+
+}  // namespace
+}  // namespace rushlight

@@ -1,0 +1,26 @@
+// Splits attention into tasks for the thread pool. The arguments are already checked.
+#pragma once
+
+#include "operators/blocked_cache.h"
+
+namespace rushlight {
+
+// Keys or values [batch, positions, heads, head size]; in `blocked`, unless that is null.
+struct AttentionSource {
+  const Tensor& tensor;
+  const BlockedCache* blocked;
+};
+
+struct AttentionCall {
+  const Tensor& query;  // [batch, queries, heads, head size]
+  AttentionSource keys, values;
+  const float* mask;  // [queries, positions], or null.
+  bool causal;
+  int64_t start;  // The first query's position, if causal.
+  float scale;
+  const Tensor& out;
+};
+
+void run_attention(const Kernels& kernels, const AttentionCall& call);
+
+}  // namespace rushlight

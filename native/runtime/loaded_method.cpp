@@ -1,0 +1,94 @@
+#include "runtime/loaded_method.h"
+
+#include <numeric>
+#include <stdexcept>
+
+#include "kernels/dispatch.h"
+#include "runtime/failure.h"
+#include "runtime/threads.h"
+
+namespace rushlight {
+namespace {
+
+using executorch::extension::MmapDataLoader;
+using executorch::runtime::MethodMeta;
+using executorch::runtime::Program;
+using executorch::runtime::Span;
+
+// XNNPACK may read this far past the end of a tensor.
+constexpr size_t kOverread = 128;
+
+std::vector<MappedMemory> map_arenas(const MethodMeta& meta) {
+  std::vector<MappedMemory> arenas;
+  for (size_t i = 0; i < meta.num_memory_planned_buffers(); ++i) {
+    arenas.emplace_back(checked(meta.memory_planned_buffer_size(i)) + kOverread);
+  }
+  return arenas;
+}
+
+std::vector<Span<uint8_t>> spans_of(const std::vector<MappedMemory>& arenas) {
+  std::vector<Span<uint8_t>> spans;
+  for (const MappedMemory& arena : arenas) spans.emplace_back(arena.data(), arena.size());
+  return spans;
+}
+
+}  // namespace
+
+LoadedMethod::LoadedMethod(const std::string& path, const std::string& name,
+                           const std::vector<CacheDescription>& caches, int threads)
+    : thread_pool_(hold_thread_pool(threads)),
+      loader_(checked(MmapDataLoader::from(path.c_str(), MmapDataLoader::MlockConfig::NoMlock))),
+      program_(checked(Program::load(&loader_, Program::Verification::InternalConsistency))),
+      arenas_(map_arenas(checked(program_.method_meta(name.c_str())))),
+      arena_spans_(spans_of(arenas_)),
+      planned_({arena_spans_.data(), arena_spans_.size()}),
+      memory_manager_(&lasting_, &planned_, &temporary_),
+      operators_{chosen_kernels(), {}},
+      method_(checked(program_.load_method(name.c_str(), &memory_manager_))) {
+  for (const CacheDescription& cache : caches) {
+    operators_.caches.try_emplace(memory(cache.arena, cache.offset, 0).data(), cache.role,
+                                  cache.capacity, cache.heads, cache.head_size);
+  }
+  for (size_t i = 0; i < method_.outputs_size(); ++i) {
+    const auto output = checked(method_.method_meta().output_tensor_meta(i));
+    if (output.is_memory_planned()) continue;
+    const MappedMemory& room = unplanned_outputs_.emplace_back(output.nbytes() + kOverread);
+    check(method_.set_output_data_ptr(room.data(), room.size(), i));
+  }
+}
+
+std::vector<Tensor> LoadedMethod::run(std::span<InputTensor> inputs) {
+  if (inputs.size() != method_.inputs_size()) {
+    throw std::runtime_error("the method takes " + std::to_string(method_.inputs_size()) +
+                             " inputs, not " + std::to_string(inputs.size()));
+  }
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    InputTensor& input = inputs[i];
+    std::vector<uint8_t> order(input.shape.size());
+    std::iota(order.begin(), order.end(), uint8_t{0});
+    executorch::aten::TensorImpl tensor(input.type, std::ssize(input.shape), input.shape.data(),
+                                        const_cast<void*>(input.data), order.data());
+    check(method_.set_input(Tensor(&tensor), i));
+  }
+  const OperatorScope scope(operators_);
+  check(method_.execute());
+  std::vector<Tensor> outputs;
+  for (size_t i = 0; i < method_.outputs_size(); ++i)
+    outputs.push_back(method_.get_output(i).toTensor());
+  return outputs;
+}
+
+void LoadedMethod::clear_memory() {
+  for (MappedMemory& arena : arenas_) arena.clear();
+  for (auto& [address, cache] : operators_.caches) cache.clear();
+}
+
+std::span<uint8_t> LoadedMethod::memory(size_t arena, size_t offset, size_t size) {
+  if (arena >= arenas_.size() || offset > arenas_[arena].size() ||
+      size > arenas_[arena].size() - offset) {
+    throw std::runtime_error("a tensor lies outside the method's memory");
+  }
+  return {arenas_[arena].data() + offset, size};
+}
+
+}  // namespace rushlight

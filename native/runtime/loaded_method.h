@@ -1,0 +1,58 @@
+#pragma once
+
+#include <executorch/extension/data_loader/mmap_data_loader.h>
+#include <executorch/extension/memory_allocator/malloc_memory_allocator.h>
+#include <executorch/runtime/executor/program.h>
+
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "operators/operators.h"
+#include "runtime/mapped_memory.h"
+
+namespace rushlight {
+
+// A cache tensor in planned memory that `update_cache` and `custom_sdpa` alone use.
+struct CacheDescription {
+  size_t arena, offset;
+  CacheRole role;
+  int64_t capacity, heads, head_size;
+};
+
+struct InputTensor {
+  ScalarType type;
+  std::vector<int32_t> shape;
+  const void* data;
+};
+
+// One method of a `.pte` file, ready to run, with its own state. For one thread at a time.
+class LoadedMethod {
+ public:
+  LoadedMethod(const std::string& path, const std::string& name,
+               const std::vector<CacheDescription>& caches, int threads);
+
+  // The results live in this method's memory, until the next call.
+  std::vector<Tensor> run(std::span<InputTensor> inputs);
+
+  // Zeroes all planned memory and the caches, and gives their pages back.
+  void clear_memory();
+  std::span<uint8_t> memory(size_t arena, size_t offset, size_t size);
+
+  const char* vector_path() const { return operators_.kernels.name; }
+
+ private:
+  std::shared_ptr<const int> thread_pool_;
+  executorch::extension::MmapDataLoader loader_;
+  executorch::runtime::Program program_;
+  std::vector<MappedMemory> arenas_, unplanned_outputs_;
+  std::vector<executorch::runtime::Span<uint8_t>> arena_spans_;
+  executorch::runtime::HierarchicalAllocator planned_;
+  executorch::extension::MallocMemoryAllocator lasting_, temporary_;
+  executorch::runtime::MemoryManager memory_manager_;
+  OperatorState operators_;
+  executorch::runtime::Method method_;
+};
+
+}  // namespace rushlight

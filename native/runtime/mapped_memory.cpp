@@ -1,0 +1,58 @@
+#include "runtime/mapped_memory.h"
+
+#include <stdexcept>
+#include <string>
+
+#ifdef _WIN32
+#include <windows.h>
+#else
+#include <sys/mman.h>
+#endif
+
+namespace rushlight {
+namespace {
+
+// Maps fresh pages: over the old ones at `address`, or anywhere if it is null.
+uint8_t* map(uint8_t* address, size_t size) {
+#ifdef _WIN32
+  if (address) VirtualFree(address, size, MEM_DECOMMIT);
+  void* mapped =
+      VirtualAlloc(address, size, address ? MEM_COMMIT : MEM_RESERVE | MEM_COMMIT, PAGE_READWRITE);
+  const bool failed = mapped == nullptr;
+#else
+  // Not MADV_DONTNEED, which does not zero on macOS.
+  const int flags = MAP_PRIVATE | MAP_ANON | MAP_NORESERVE | (address ? MAP_FIXED : 0);
+  void* mapped = mmap(address, size, PROT_READ | PROT_WRITE, flags, -1, 0);
+  const bool failed = mapped == MAP_FAILED;
+#endif
+  if (failed) {
+    throw std::runtime_error("there is not enough memory to reserve " +
+                             std::to_string(size / 1000000) + " MB");
+  }
+#ifdef MADV_NOHUGEPAGE
+  // With huge pages, the first token would touch 2 MB of every head's cache.
+  madvise(mapped, size, MADV_NOHUGEPAGE);
+#endif
+  return static_cast<uint8_t*>(mapped);
+}
+
+}  // namespace
+
+MappedMemory::MappedMemory(size_t size) : size_(size) {
+  if (size_) data_ = map(nullptr, size_);
+}
+
+MappedMemory::~MappedMemory() {
+  if (!data_) return;
+#ifdef _WIN32
+  VirtualFree(data_, 0, MEM_RELEASE);
+#else
+  munmap(data_, size_);
+#endif
+}
+
+void MappedMemory::clear() {
+  if (data_) map(data_, size_);
+}
+
+}  // namespace rushlight
