@@ -1,0 +1,8 @@
+import pytest
+
+from rushlight.ui.theme import Theme
+
+
+@pytest.fixture(scope="session", autouse=True)
+def theme(qapp):
+    return Theme(qapp, "light")
