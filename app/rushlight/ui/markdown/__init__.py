@@ -1,0 +1,1 @@
+"""Markdown as models write it, shown while it is still being written."""

@@ -1,0 +1,143 @@
+"""How each kind of block looks. Lengths are in ems of the body text."""
+
+import unicodedata
+
+from PySide6.QtCore import Qt
+from PySide6.QtGui import (
+    QColor,
+    QFont,
+    QTextBlockFormat,
+    QTextCharFormat,
+    QTextFrameFormat,
+    QTextLength,
+    QTextOption,
+    QTextTableCellFormat,
+    QTextTableFormat,
+)
+
+from rushlight.ui.markdown.blocks import Block, Cell, Span
+from rushlight.ui.theme import Colors, code_families
+from rushlight.ui.widgets import plain_tooltip
+
+CODE_HEADER, CODE_PADDING = 36, 14
+LIST_INDENT, QUOTE_INDENT = 1.7, 1.1
+
+_HEADING_SCALES = {1: 1.45, 2: 1.25, 3: 1.1}
+_CELL_ALIGNMENTS = {"center": Qt.AlignmentFlag.AlignHCenter, "right": Qt.AlignmentFlag.AlignRight}
+
+
+def is_right_to_left(text: str) -> bool:
+    """By the first letter that has a direction, as Unicode prescribes."""
+    kinds = (kind for kind in map(unicodedata.bidirectional, text) if kind in ("L", "R", "AL"))
+    return next(kinds, "L") != "L"
+
+
+class Formats:
+    def __init__(self, colors: Colors, em: int, *, muted: bool) -> None:
+        self.colors, self._em, self._muted = colors, em, muted
+        self._code_families = code_families()
+
+    def indent(self, containers: str) -> float:
+        quotes = containers.count(">")
+        return self._em * (quotes * QUOTE_INDENT + (len(containers) - quotes) * LIST_INDENT)
+
+    def gap(self, previous: Block | None, block: Block) -> float:
+        """The room above a block, with that for the edges of code blocks."""
+        if not block.opens:
+            return 0
+        header = CODE_HEADER if block.kind == "code" else 0
+        if previous is None:
+            return header
+        ems = 0.7
+        if block.kind == "heading":
+            ems = 1.15
+        elif previous.kind == "heading":
+            ems = 0.4
+        elif previous.kind == "row" or previous.kind == "code":
+            ems = 0.95
+        elif block.marker and "-" in previous.containers:
+            ems = 0.3
+        return round(ems * self._em) + header + (CODE_PADDING if previous.kind == "code" else 0)
+
+    def paragraph(self, previous: Block | None, block: Block) -> QTextBlockFormat:
+        code = block.kind == "code"
+        result = self._directed("" if code else block.text)
+        result.setTopMargin(self.gap(previous, block))
+        # Extra distance, unlike a proportional height, leaves room for taller scripts.
+        result.setLineHeight(
+            round(self._em * (0.22 if code else 0.33)),
+            QTextBlockFormat.LineHeightTypes.LineDistanceHeight.value,
+        )
+        indent = self.indent(block.containers)
+        if code:
+            result.setLeftMargin(indent + CODE_PADDING)
+            result.setRightMargin(CODE_PADDING)
+        elif result.layoutDirection() == Qt.LayoutDirection.RightToLeft:
+            result.setRightMargin(indent)
+        else:
+            result.setLeftMargin(indent)
+        if block.marker:
+            hang = self._em * LIST_INDENT
+            result.setTextIndent(-hang + (0.35 * self._em if len(block.marker) == 1 else 0))
+            result.setTabPositions([QTextOption.Tab(hang, QTextOption.TabType.LeftTab)])
+        result.setHeadingLevel(block.level)
+        return result
+
+    def span(self, block: Block, span: Span) -> QTextCharFormat:
+        result = QTextCharFormat()
+        scale = _HEADING_SCALES.get(block.level, 1.0)
+        if block.kind in ("code", "formula") or "code" in span.styles:
+            result.setFontFamilies(self._code_families)
+            scale *= 0.88
+        if scale != 1:
+            result.setProperty(QTextCharFormat.Property.FontPixelSize, round(self._em * scale))
+        if "strong" in span.styles or block.level or (block.kind == "row" and block.opens):
+            result.setFontWeight(QFont.Weight.DemiBold)
+        if "em" in span.styles:
+            result.setFontItalic(True)
+        if "s" in span.styles:
+            result.setFontStrikeOut(True)
+        if "code" in span.styles:
+            result.setBackground(QColor(self.colors.surface))
+        if span.link:
+            result.setAnchor(True)
+            result.setAnchorHref(span.link)
+            result.setToolTip(plain_tooltip(span.link))
+            result.setFontUnderline(True)
+            result.setForeground(QColor(self.colors.accent))
+        elif self._muted or ">" in block.containers:
+            result.setForeground(QColor(self.colors.muted))
+        return result
+
+    def table(self, previous: Block | None, header: Block) -> QTextTableFormat:
+        result = QTextTableFormat()
+        result.setBorder(0)
+        result.setBorderCollapse(True)
+        result.setCellSpacing(0)
+        result.setCellPadding(round(self._em * 0.5))
+        result.setWidth(QTextLength(QTextLength.Type.PercentageLength, 100))
+        result.setTopMargin(self.gap(previous, header))
+        result.setLeftMargin(self.indent(header.containers))
+        return result
+
+    def cell(self, row: Block) -> QTextTableCellFormat:
+        result = QTextTableCellFormat()
+        result.setBottomBorder(1)
+        result.setBottomBorderStyle(QTextFrameFormat.BorderStyle.BorderStyle_Solid)
+        result.setBottomBorderBrush(QColor(self.colors.border))
+        if row.opens:
+            result.setBackground(QColor(self.colors.code))
+        return result
+
+    def cell_paragraph(self, cell: Cell) -> QTextBlockFormat:
+        result = self._directed("".join(span.text for span in cell.spans))
+        if cell.align in _CELL_ALIGNMENTS:
+            result.setAlignment(_CELL_ALIGNMENTS[cell.align] | Qt.AlignmentFlag.AlignAbsolute)
+        return result
+
+    def _directed(self, text: str) -> QTextBlockFormat:
+        result = QTextBlockFormat()
+        directions = Qt.LayoutDirection
+        rightward = not is_right_to_left(text)
+        result.setLayoutDirection(directions.LeftToRight if rightward else directions.RightToLeft)
+        return result
