@@ -5,10 +5,13 @@ import shutil
 from functools import cache
 from pathlib import Path
 
+import numpy as np
 from tokenizers import AddedToken, Tokenizer, decoders, models, pre_tokenizers
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 PROGRAMS = FIXTURES / "programs"
+RECORDED = FIXTURES / "recorded"
+TINY_MODELS = ("llama", "lfm", "published-0.11", "published-0.10")
 # The programs' logits are wider than the tokenizer, as Qwen's are.
 VOCABULARY = 320
 END_ID = 2
@@ -18,6 +21,10 @@ CHATML = (
 )
 # Has a Think switch that is on by default, as Qwen 3 has.
 THINKING = CHATML + "{% if enable_thinking is false %}<think>\n\n</think>\n\n{% endif %}"
+
+
+def random_tokens(count, seed=0):
+    return np.random.RandomState(seed).randint(VOCABULARY, size=count).tolist()
 
 
 @cache

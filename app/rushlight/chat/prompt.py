@@ -12,6 +12,7 @@ from rushlight.errors import RushlightError
 
 # Text longer than this many characters for each token of context is taken not to fit, unread.
 _MOST_CHARACTERS_PER_TOKEN = 16
+_HEADER_BYTES = 16
 
 
 @dataclass(frozen=True)
@@ -61,26 +62,27 @@ class PromptBuilder:
     def _possible_starts(self, turns: Sequence[Message]) -> list[int]:
         """Where a shortened chat may begin.
 
-        Each move of the start means reading the whole prompt again. So the starts lie about a
-        quarter of the context apart, at places that later turns do not shift. After the last of
-        those, every turn is one.
+        Each move of the start means reading the whole prompt again. So the starts lie far apart, at
+        places that later turns do not shift; after the last of those, every turn is one. A token
+        has at least one byte, so a step gives up at most about half the context.
         """
-        starts, recent, characters = [0], [], 0
+        starts, recent, size = [0], [], 0
         for index, message in enumerate(turns):
             if index and message.role == "user":
                 recent.append(index)
-                if characters >= self._context:
+                if size >= self._context // 2:
                     starts.append(index)
-                    recent, characters = [], 0
-            characters += len(message.content)
+                    recent, size = [], 0
+            size += len(message.content.encode()) + _HEADER_BYTES
         return starts + recent
 
     def _shape(self, message: Message) -> dict[str, str]:
         shaped = {"role": message.role, "content": self._tokenizer.as_text(message.content)}
         if message.role == "assistant":
             # Without the field, even empty, Qwen 3 cuts an answer that quotes `</think>`.
-            reasoning = self._tokenizer.as_text(message.reasoning)
-            shaped |= {"reasoning_content": reasoning, "thinking": reasoning}
+            shaped["reasoning_content"] = self._tokenizer.as_text(message.reasoning)
+        if message.reasoning:
+            shaped["thinking"] = self._tokenizer.as_text(message.reasoning)  # LFM VL's name for it.
         return shaped
 
 

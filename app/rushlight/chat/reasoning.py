@@ -61,10 +61,16 @@ class ReasoningSplitter:
             else:
                 self._stage = "content"
         if self._stage == "label":
-            if text != markers.label and markers.label.startswith(text):
+            labelled = max(
+                n for n in range(len(markers.label) + 1) if text.startswith(markers.label[:n])
+            )
+            rest = text[labelled:]
+            if text.startswith(markers.label) or rest.startswith(markers.closing):
+                text = rest
+            elif markers.closing.startswith(rest):
                 self._held = text
                 return []
-            self._stage, text = "reasoning", text.removeprefix(markers.label)
+            self._stage = "reasoning"
         if self._stage == "content":
             return self._emit("content", text)
         thought, closed, answer = text.partition(markers.closing)

@@ -28,7 +28,7 @@ class Runner:
     def __init__(self, program: Program, chunk: int = _CHUNK) -> None:
         self.program = program
         self.tokens: list[int] = []
-        self._chunk = min(chunk, program.contract.chunk)
+        self.chunk = min(chunk, program.contract.chunk)
         self._snapshots: dict[int, Snapshot] = {}
         self._logits: Logits | None = None
 
@@ -78,7 +78,7 @@ class Runner:
         while done < len(tokens) and not cancel.is_set():
             if snapshots:
                 self._take_snapshot()
-            end = min(done + self._chunk, pause if done < pause else len(tokens))
+            end = min(done + self.chunk, pause if done < pause else len(tokens))
             self._feed(tokens[done:end])
             done = end
             yield done

@@ -6,7 +6,7 @@ from functools import cached_property
 from pathlib import Path
 
 import tokenizers
-from tokenizers import normalizers
+from tokenizers import AddedToken, normalizers
 
 from rushlight.engine.files import TOKENIZER, read_text
 from rushlight.errors import RushlightError
@@ -99,9 +99,12 @@ class Tokenizer:
         inner = self._load()
         # These would be looked for after the break is gone.
         late = [token for token in self._controls if token.normalized]
-        for token in late:
-            token.normalized = False
-        inner.add_tokens(late)
+        inner.add_tokens(
+            [
+                AddedToken(t.content, lstrip=t.lstrip, rstrip=t.rstrip, normalized=False)
+                for t in late
+            ]
+        )
         own = [inner.normalizer] if inner.normalizer else []
         inner.normalizer = normalizers.Sequence([normalizers.Replace(_BREAK, ""), *own])
         return inner

@@ -1,0 +1,19 @@
+"""SmolLM2 as transformers runs it, in float32."""
+
+import numpy as np
+
+from tests.support.sample_chat import SAMPLE_CHAT, pieces_of
+
+
+def sample_chat_logits(checkpoint):
+    """The sample chat's token ids, and the logits after each of its pieces."""
+    import torch
+    import transformers
+
+    messages = [{"role": message.role, "content": message.content} for message in SAMPLE_CHAT]
+    tokenizer = transformers.AutoTokenizer.from_pretrained(checkpoint)
+    tokens = tokenizer.apply_chat_template(messages, add_generation_prompt=True, return_dict=False)
+    model = transformers.AutoModelForCausalLM.from_pretrained(checkpoint, dtype=torch.float32)
+    with torch.no_grad():
+        logits = model(torch.tensor([tokens])).logits[0].numpy()
+    return tokens, logits[np.cumsum([len(piece) for piece in pieces_of(tokens)]) - 1]

@@ -1,0 +1,98 @@
+"""Remakes the tiny programs, and what the stock runtime, transformers and libllama answer.
+
+`python -m tests.reference.record [PART...]` remakes only the named parts.
+"""
+
+import json
+import sys
+from unittest import mock
+
+import numpy as np
+
+from tests.reference.float_model import sample_chat_logits
+from tests.reference.libllama import LibLlama
+from tests.reference.stock import StockFile, in_child, run_calls
+from tests.support import operator_cases, prompt_cases, sampler_cases
+from tests.support.measures import cut, log_softmax
+from tests.support.real_models import cached_checkpoint
+from tests.support.tiny import PROGRAMS, RECORDED, TINY_MODELS, random_tokens
+
+
+def sampler():
+    library = LibLlama()
+    steps = [library.steps(sampler_cases.make_case(seed)) for seed in range(400)]
+    np.savez_compressed(RECORDED / "libllama.npz", steps=steps)
+
+
+def programs():
+    from tests.reference import small_programs, tiny_models
+
+    small_programs.export_all(PROGRAMS)
+    tiny_models.export_all(PROGRAMS)
+
+
+def operators():
+    outputs = run_calls(PROGRAMS / "operators.pte", operator_cases.calls(seed=0, count=24))
+    samples = [operator_cases.sample_of(output[0]) for output in outputs]
+    np.savez_compressed(RECORDED / "stock-operators.npz", samples=samples)
+
+
+def greedy():
+    recorded = {}
+    for name in TINY_MODELS:
+        file, per_token = StockFile(PROGRAMS / f"{name}.pte"), name == "published-0.10"
+        tokens = random_tokens(150 if per_token else 300)
+        for index, piece in enumerate(cut(tokens, 24)):
+            logits = file.forward(piece, index * 24, position_per_token=per_token)
+        recorded[f"{name} logits"] = logits
+        for _ in range(48):
+            tokens.append(int(logits.argmax()))
+            logits = file.forward(tokens[-1:], len(tokens) - 1)
+        recorded[f"{name} tokens"] = tokens
+    np.savez_compressed(RECORDED / "stock-greedy.npz", **recorded)
+
+
+def prompts():
+    from transformers.utils import chat_template_utils as rendering
+
+    if not (templates := prompt_cases.published_templates()):
+        print("RUSHLIGHT_TEST_TEMPLATES is not set, so the recorded prompts stay as they are.")
+        return
+    recorded = {}
+    for family, (source, bos, eos) in templates.items():
+        recorded[family] = digests = []
+        for chat, thinking in prompt_cases.CASES:
+            messages = [
+                {"role": m.role, "content": m.content}
+                | ({"reasoning_content": m.reasoning} if m.reasoning else {})
+                for m in prompt_cases.CHATS[chat]
+            ]
+            variables = {"bos_token": bos, "eos_token": eos, "enable_thinking": thinking}
+            with mock.patch.object(rendering, "datetime", prompt_cases.FixedClock):
+                (prompt,), _ = rendering.render_jinja_template(
+                    [messages],
+                    chat_template=source,
+                    add_generation_prompt=True,
+                    **{name: value for name, value in variables.items() if value is not None},
+                )
+            digests.append(prompt_cases.digest(prompt))
+    (RECORDED / "transformers-prompts.json").write_text(json.dumps(recorded, indent=1) + "\n")
+
+
+def smollm2():
+    tokens, logits = sample_chat_logits(cached_checkpoint())
+    best = np.argsort(-logits)[:, :32]
+    log_probabilities = np.take_along_axis(log_softmax(logits), best, 1).astype(np.float32)
+    np.savez_compressed(
+        RECORDED / "transformers-smollm2.npz",
+        tokens=tokens,
+        best=best.astype(np.int32),
+        log_probabilities=log_probabilities,
+    )
+
+
+if __name__ == "__main__":
+    for part in (sampler, programs, operators, greedy, prompts, smollm2):
+        if part.__name__ in sys.argv[1:] or not sys.argv[1:]:
+            print("Recording:", part.__name__, flush=True)
+            in_child(part)

@@ -1,0 +1,51 @@
+"""ExecuTorch's own Python runtime. It cannot share a process with our binding."""
+
+import multiprocessing
+from concurrent.futures import ProcessPoolExecutor
+
+import numpy as np
+
+
+def in_child(function, *arguments):
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as child:
+        return child.submit(function, *arguments).result()
+
+
+class StockFile:
+    def __init__(self, path):
+        # In any other order, the 4-bit embedding kernel goes unregistered.
+        from executorch.runtime import Runtime  # noqa: I001
+        from executorch.kernels import quantized  # noqa: F401
+        from executorch.extension.llm.custom_ops import custom_ops  # noqa: F401
+
+        self._program = Runtime.get().load_program(str(path))
+        self._methods = {}
+
+    def method(self, name):
+        if name not in self._methods:
+            self._methods[name] = self._program.load_method(name)
+        return self._methods[name]
+
+    def run(self, name, inputs):
+        import torch
+
+        tensors = [torch.from_numpy(array) for array in inputs]
+        tensors = [t.view(torch.bfloat16) if t.dtype == torch.uint16 else t for t in tensors]
+        return [output.float().numpy().copy() for output in self.method(name).execute(tensors)]
+
+    def forward(self, tokens, position, *, position_per_token=False):
+        count = len(tokens) if position_per_token else 1
+        inputs = [np.array([tokens], np.int64), np.arange(position, position + count)]
+        (logits,) = self.run("forward", inputs)
+        return logits.reshape(-1, logits.shape[-1])[-1]
+
+
+def run_calls(path, calls):
+    file = StockFile(path)
+    return [file.run(name, inputs) for name, inputs in calls]
+
+
+def logits_after(path, pieces):
+    """The logits after each piece of one token sequence."""
+    file, starts = StockFile(path), np.cumsum([0, *map(len, pieces)])
+    return np.array([file.forward(piece, at) for piece, at in zip(pieces, starts, strict=False)])
