@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from rushlight.cli.terminal import printable
 from rushlight.errors import Cancelled, RushlightError
 from rushlight.models.entries import TRAITS, Entry, VariantEntry
 from rushlight.models.library import InstalledModel, ModelLibrary
@@ -54,7 +55,7 @@ def list_models(
     from rushlight.models.memory import Memory
 
     for problem in library.catalogue.problems:
-        click.echo(f"Warning: {problem}", err=True)
+        click.echo(printable(f"Warning: {problem}"), err=True)
     entries = [entry for entry in library.entries() if entry.matches(" ".join(words), only)]
     memory = Memory.measure()
     if as_json:
@@ -167,7 +168,7 @@ def check_models(library: ModelLibrary, names: tuple[str, ...]) -> None:
 
     stale = False
     for finding in check(library, names, Reporter(_print_note)):
-        click.echo(f"{finding.subject}: {finding.message}")
+        click.echo(printable(f"{finding.subject}: {finding.message}"))
         stale = True
     if stale:
         raise click.exceptions.Exit(1)
@@ -301,12 +302,12 @@ def _print_rows(rows: "list[Any]", right_aligned: tuple[int, ...] = ()) -> None:
             cell.rjust(width) if index in right_aligned else cell.ljust(width)
             for index, (cell, width) in enumerate(zip(row, widths, strict=True))
         )
-        click.echo("  ".join(cells).rstrip())
+        click.echo(printable("  ".join(cells).rstrip()))
 
 
 def _print_note(progress: Progress) -> None:
     if progress.note:
-        click.echo(progress.note, err=True)
+        click.echo(printable(progress.note), err=True)
 
 
 @contextmanager
@@ -340,7 +341,7 @@ def _progress_bar(subject: str, resumable: bool = False) -> Iterator[OnProgress]
                 size = f" {format_size(progress.total)}" if progress.total else ""
                 click.echo(title + size, err=True)
         if progress.note:
-            bar.console.out(progress.note, highlight=False)
+            bar.console.out(printable(progress.note), highlight=False)
         bar.update(bar.task_ids[0], completed=progress.done)
 
     try:

@@ -9,7 +9,8 @@ from rushlight.errors import Cancelled, RushlightError
 from rushlight.models import disk
 from rushlight.models.catalogue import Model, Variant
 from rushlight.models.checkpoint import CONFIG_FILE
-from rushlight.models.hub import Hub, NotFound, Unreachable
+from rushlight.models.hub import Hub
+from rushlight.models.hub_errors import NotFound, Unreachable
 from rushlight.models.library import InstalledModel, ModelLibrary
 from rushlight.models.progress import Reporter
 from rushlight.models.records import HubFile

@@ -15,13 +15,17 @@ FORMAT = 1
 T = TypeVar("T")
 
 
+class NewerFormat(RushlightError):
+    """Not damage: a later version wrote this, and it must be left as it is."""
+
+
 def read_document(path: Path, kind: type[T]) -> T:
     text = read_text(path)
     try:
         fields = tomllib.loads(text) if path.suffix == ".toml" else msgspec.json.decode(text)
         version = fields.get("format") if isinstance(fields, dict) else None
         if isinstance(version, int) and version > FORMAT:
-            raise RushlightError(f"{path} has format {version}, which needs a newer Rushlight.")
+            raise NewerFormat(f"{path} has format {version}, which needs a newer Rushlight.")
         return msgspec.convert(fields, kind)
     except (tomllib.TOMLDecodeError, msgspec.DecodeError) as error:
         raise RushlightError(f"{path} is not valid: {error}.") from error

@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from rushlight.errors import Cancelled, RushlightError
+from rushlight.models.hub_errors import AccessRefused
 from rushlight.models.library import ModelLibrary
 from rushlight.models.progress import Progress, Stage
 from rushlight.models.records import ImportRequest
@@ -27,6 +28,8 @@ class Job:
     """Bytes a second, over the last few seconds."""
     message: str = ""
     """The error, or the last thing that the user should know about the running stage."""
+    page: str = ""
+    """Where access can be asked for, if that is what failed."""
 
     @property
     def seconds_left(self) -> float | None:
@@ -110,6 +113,8 @@ class DownloadQueue:
             outcome = Job(name, "installed")
         except Cancelled:
             outcome = Job(name, "paused")
+        except AccessRefused as error:
+            outcome = Job(name, "failed", message=str(error), page=error.page)
         except RushlightError as error:
             outcome = Job(name, "failed", message=str(error))
         except Exception as error:

@@ -42,12 +42,12 @@ class Reporter:
         self, on_progress: OnProgress | None = None, cancel: threading.Event | None = None
     ) -> None:
         self._on_progress = on_progress
-        self._cancel = cancel or threading.Event()
+        self.cancel = cancel or threading.Event()
         self._stage, self._done, self._total = Stage.WAITING, 0, 0
 
     def silent(self) -> "Reporter":
         """For a side job: it passes on notes and stops, and leaves the count alone."""
-        return Reporter(lambda side: self.note(side.note) if side.note else None, self._cancel)
+        return Reporter(lambda side: self.note(side.note) if side.note else None, self.cancel)
 
     def begin(self, stage: Stage, total: int = 0, done: int = 0) -> None:
         self._stage, self._done, self._total = stage, done, total
@@ -63,11 +63,11 @@ class Reporter:
         self.advance(0, sentence)
 
     def check(self) -> None:
-        if self._cancel.is_set():
+        if self.cancel.is_set():
             raise Cancelled
 
     def sleep(self, seconds: float) -> None:
-        self._cancel.wait(seconds)
+        self.cancel.wait(seconds)
         self.check()
 
 
