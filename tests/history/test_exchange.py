@@ -42,7 +42,7 @@ def test_an_export_imports_as_the_same_tree(store, add_chat, load):
     question, answer, _ = store.branch(chat)
     store.add_message(chat, question, "assistant", "b1", "why", Generation("m", tokens=(4, 5)))
     store.choose_version(store.message(answer))
-    store.set_settings(chat, ChatSettings("Be kind.", {"temperature": 0.1}, thinking=False))
+    store.hold_settings(chat, ChatSettings("Be kind.", {"temperature": 0.1}, thinking=False))
     store.hold_draft(chat, "unsent")
     exported = to_json(store, chat)
 

@@ -1,8 +1,58 @@
+import shutil
+
 import pytest
 
+from rushlight.models.library import ModelLibrary
+from rushlight.models.records import ImportRequest
 from rushlight.ui.theme import Theme
+from tests.support.tiny import write_model
+from tests.ui.driver import Driver, ScriptedModels
 
 
 @pytest.fixture(scope="session", autouse=True)
 def theme(qapp):
     return Theme(qapp, "light")
+
+
+@pytest.fixture(scope="session")
+def two_models(tmp_path_factory):
+    """A data folder with the tiny programs `alpha` and `beta` installed."""
+    folder = tmp_path_factory.mktemp("two-models")
+    program = write_model(tmp_path_factory.mktemp("tiny"))
+    for name in ("alpha", "beta"):
+        ModelLibrary(folder).import_model(ImportRequest(str(program), name))
+    return folder
+
+
+@pytest.fixture
+def data(tmp_path, two_models):
+    """Every test of the window has a data folder with an awkward name."""
+    return shutil.copytree(two_models, tmp_path / "張 Żó #%")
+
+
+@pytest.fixture
+def scripted():
+    return ScriptedModels()
+
+
+@pytest.fixture
+def launch(qtbot, theme, data, scripted, monkeypatch):
+    """Opens the window. Replies, if given, are what its model will say."""
+    drivers = []
+
+    def launch(*replies, settle=True, home=data, loader=scripted, **options):
+        if replies:
+            scripted.script(*replies, **options)
+        drivers.append(Driver(qtbot, home, theme, loader))
+        if settle:
+            drivers[-1].settle()
+        return drivers[-1]
+
+    yield launch
+    monkeypatch.setattr("rushlight.ui.window.confirm", lambda *question: True)
+    for gate in scripted.gates:
+        gate.open()
+    for driver in drivers:
+        if driver.is_open:
+            driver.quit()
+    theme.set_scheme("light")

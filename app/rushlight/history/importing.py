@@ -108,7 +108,6 @@ def _add(store: Store, chat: ExportedChat) -> int:
     added: dict[int, StoredMessage] = {}
     with store.transaction():
         chat_id = store.create_chat()
-        store.set_settings(chat_id, chat.settings)
         if chat.title:
             store.rename(chat_id, chat.title)
         for message in chat.messages:
@@ -124,6 +123,7 @@ def _add(store: Store, chat: ExportedChat) -> int:
         for message in chat.messages:
             if message.shown:
                 store.choose_version(added[message.id])
+    store.hold_settings(chat_id, chat.settings)
     store.hold_draft(chat_id, chat.draft)
     store.flush()
     return chat_id

@@ -151,7 +151,7 @@ class IconButton(QAbstractButton):
         super().__init__()
         self._look, self._size = look, size
         self._icon, self._caption = icon, caption
-        self._focus_is_visible = False
+        self._focus_is_visible = self._concealed = False
         self.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         self.setAttribute(Qt.WidgetAttribute.WA_Hover)
         policy = QSizePolicy.Policy
@@ -165,12 +165,19 @@ class IconButton(QAbstractButton):
         return self._caption
 
     def change(self, icon: str, name: str, caption: str = "") -> None:
-        if caption != self._caption:
-            self.updateGeometry()
+        if (icon, name, caption) == (self._icon, self.accessibleName(), self._caption):
+            return
+        self.updateGeometry()
         self._icon, self._caption = icon, caption
         self.setAccessibleName(name)
         self.setToolTip("" if name == caption else plain_tooltip(name))
         self.update()
+
+    def set_concealed(self, concealed: bool) -> None:
+        """A concealed button keeps its place, and shows itself when the keyboard reaches it."""
+        if concealed != self._concealed:
+            self._concealed = concealed
+            self.update()
 
     def sizeHint(self) -> QSize:
         text_width = self.fontMetrics().horizontalAdvance(self._caption)
@@ -188,6 +195,8 @@ class IconButton(QAbstractButton):
             super().keyPressEvent(event)
 
     def paintEvent(self, event: QPaintEvent) -> None:
+        if self._concealed and not self.hasFocus():
+            return
         fill, outline, ink = self._colors()
         square = self._look in ("quiet", "item")
         radius = 8 if square else self.height() / 2
@@ -198,7 +207,8 @@ class IconButton(QAbstractButton):
             area = QRectF(self.rect()).adjusted(0.5, 0.5, -0.5, -0.5)
             painter.drawRoundedRect(area, radius, radius)
             icon_area = QRect(2 if self._caption else 0, 0, self._size, self.height())
-            draw_icon(painter, self._icon, ink, icon_area, 18 if self._size > 28 else 16)
+            if self._icon:
+                draw_icon(painter, self._icon, ink, icon_area, 18 if self._size > 28 else 16)
             if self._caption:
                 painter.setPen(QColor(colors().ink if self._look == "item" else ink))
                 text_area = self.rect().adjusted(self._size, 0, 0, 0)

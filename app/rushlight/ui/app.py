@@ -1,0 +1,77 @@
+"""Starting the window, and ending it in good order."""
+
+import faulthandler
+import signal
+import sys
+from contextlib import suppress
+from functools import partial
+from types import TracebackType
+
+from PySide6.QtCore import Qt, QTimer
+from PySide6.QtWidgets import QApplication
+
+from rushlight import __version__
+from rushlight.errors import RushlightError
+from rushlight.paths import data_folder
+from rushlight.ui.icons import application_icon
+from rushlight.ui.preferences import Preferences
+from rushlight.ui.single_instance import SingleInstance
+from rushlight.ui.theme import Theme
+from rushlight.ui.window import MainWindow
+
+
+def run() -> int:
+    if sys.stderr:
+        faulthandler.enable()
+    application = QApplication(["rushlight"])
+    application.setApplicationName("Rushlight")
+    application.setApplicationVersion(__version__)
+    application.setDesktopFileName("rushlight")
+    application.setWindowIcon(application_icon())
+    home = data_folder()
+    with suppress(OSError):  # The window says so, when it cannot keep its history there.
+        home.mkdir(parents=True, exist_ok=True)
+    instance = SingleInstance(home)
+    if not instance.claim():
+        print("Rushlight is already open, so its window was brought forward.", file=sys.stderr)
+        return 0
+    preferences = Preferences.read(home)
+    window = MainWindow(home, preferences, Theme(application, preferences.scheme))
+    instance.launched_again.connect(partial(_bring_forward, window))
+    sys.excepthook = partial(_report, window)
+    _close_on_signals(window)
+    window.show()
+    status = application.exec()
+    window.shut_down()
+    instance.release()
+    return status
+
+
+def _bring_forward(window: MainWindow) -> None:
+    window.setWindowState(window.windowState() & ~Qt.WindowState.WindowMinimized)
+    window.raise_()
+    window.activateWindow()
+
+
+def _close_on_signals(window: MainWindow) -> None:
+    for number in (signal.SIGINT, signal.SIGTERM):
+        # Queued, because a handler may run in the middle of any other Python code.
+        signal.signal(number, lambda *_: QTimer.singleShot(0, window.close))
+    # Python runs its handlers only while it runs, and an idle window is all C++.
+    pulse = QTimer(window)
+    pulse.timeout.connect(lambda: None)
+    pulse.start(500)
+
+
+def _report(
+    window: MainWindow,
+    kind: type[BaseException],
+    error: BaseException,
+    traceback: TracebackType | None,
+) -> None:
+    """Qt carries on after an exception in a slot, so the user should hear of it."""
+    if isinstance(error, RushlightError):
+        window.workspace.notices.post("action", str(error))
+    else:
+        sys.__excepthook__(kind, error, traceback)
+        window.workspace.notices.post("action", f"Something unexpected went wrong: {error!r}")

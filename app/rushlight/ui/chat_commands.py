@@ -1,0 +1,132 @@
+"""What can be done to a chat as a whole: start, rename, pin, delete, export and import."""
+
+import re
+from functools import partial
+from pathlib import Path
+from typing import Literal
+
+from PySide6.QtCore import QObject, QPoint, QSaveFile, QStandardPaths, Qt
+from PySide6.QtWidgets import QFileDialog
+
+from rushlight.errors import RushlightError
+from rushlight.history.exporting import to_json, to_markdown
+from rushlight.history.importing import import_chat
+from rushlight.ui.chat_page import ChatPage
+from rushlight.ui.sidebar import Sidebar
+from rushlight.ui.widgets import add_item, popup_menu
+from rushlight.ui.workspace import Workspace
+
+_FORMATS = {"md": ("Markdown", to_markdown), "json": ("JSON", to_json)}
+_UNFIT_FOR_FILE_NAMES = re.compile(r'[\\/:*?"<>|\x00-\x1f]')
+
+
+class ChatCommands(QObject):
+    def __init__(self, workspace: Workspace, page: ChatPage, sidebar: Sidebar) -> None:
+        super().__init__(page)
+        self._store, self._notices, self._turns = (
+            workspace.store,
+            workspace.notices,
+            workspace.turns,
+        )
+        self._autosave, self._page, self._sidebar = workspace.autosave, page, sidebar
+        self._deleted: list[int] = []
+        sidebar.new_chat.clicked.connect(self.new)
+        sidebar.list.menu_requested.connect(self._show_menu)
+        sidebar.list.delete_requested.connect(self.delete)
+        # Queued, so that the list has closed its editor before it is filled again.
+        sidebar.list.chats.renamed.connect(self._rename, Qt.ConnectionType.QueuedConnection)
+
+    @property
+    def can_undo_delete(self) -> bool:
+        return bool(self._deleted)
+
+    def new(self) -> None:
+        with self._notices.reporting():
+            self._autosave.now()
+            self._open(self._store.blank_chat())
+
+    def toggle_pin(self, chat_id: int) -> None:
+        with self._notices.reporting():
+            if chat := self._store.chat(chat_id):
+                self._store.set_pinned(chat_id, not chat.pinned)
+                self._sidebar.refresh()
+
+    def delete(self, chat_id: int) -> None:
+        with self._notices.reporting():
+            if self._turns.current and self._turns.current.chat_id == chat_id:
+                self._page.stop(wait=False)
+            if (chat := self._store.chat(chat_id)) is None:
+                return
+            with self._store.transaction():
+                self._store.set_deleted(chat_id, True)
+                shown = self._page.chat_id
+                next_id = self._store.blank_chat() if shown == chat_id else shown
+            self._deleted.append(chat_id)
+            self._sidebar.refresh()
+            if next_id != shown:
+                self._open(next_id)
+            undo = "Undo", self.undo_delete
+            self._notices.post("action", f"Deleted “{chat.title}”.", undo, error=False, seconds=12)
+
+    def undo_delete(self) -> None:
+        if self._deleted:
+            with self._notices.reporting():
+                self._store.set_deleted(self._deleted[-1], False)
+                self._notices.clear("action")
+                self._open(self._deleted.pop())
+
+    def export(self, chat_id: int, extension: Literal["md", "json"]) -> None:
+        kind, render = _FORMATS[extension]
+        with self._notices.reporting():
+            chat = self._store.chat(chat_id)
+            name = _UNFIT_FOR_FILE_NAMES.sub(" ", chat.title[:60] if chat else "").strip(". …")
+            suggested = _documents() / f"{name or 'Chat'}.{extension}"
+            path, _ = QFileDialog.getSaveFileName(
+                self._page, f"Export as {kind}", str(suggested), f"{kind} (*.{extension})"
+            )
+            if path:
+                _write(path, render(self._store, chat_id))
+                self._notices.post("action", f"Exported to {path}.", error=False, seconds=6)
+
+    def import_file(self) -> None:
+        path, _ = QFileDialog.getOpenFileName(
+            self._page, "Import a chat", str(_documents()), "JSON (*.json);;All files (*)"
+        )
+        if path:
+            with self._notices.reporting():
+                self._open(import_chat(self._store, Path(path)))
+                self._notices.clear("action")
+
+    def _open(self, chat_id: int) -> None:
+        self._sidebar.refresh()
+        self._page.open(chat_id)
+
+    def _rename(self, chat_id: int, title: str) -> None:
+        with self._notices.reporting():
+            self._store.rename(chat_id, title)
+            self._sidebar.refresh()
+
+    def _show_menu(self, chat_id: int, place: QPoint) -> None:
+        hit = self._sidebar.list.chats.hit(self._sidebar.list.chats.index_of(chat_id))
+        pin = "Unpin" if hit and hit.chat.pinned else "Pin"
+        menu = popup_menu(self._sidebar)
+        add_item(menu, "Rename", partial(self._sidebar.begin_rename, chat_id))
+        add_item(menu, pin, partial(self.toggle_pin, chat_id))
+        menu.addSeparator()
+        add_item(menu, "Export as Markdown…", partial(self.export, chat_id, "md"))
+        add_item(menu, "Export as JSON…", partial(self.export, chat_id, "json"))
+        menu.addSeparator()
+        add_item(menu, "Delete", partial(self.delete, chat_id))
+        menu.popup(place)
+
+
+def _documents() -> Path:
+    return Path(QStandardPaths.writableLocation(QStandardPaths.StandardLocation.DocumentsLocation))
+
+
+def _write(path: str, text: str) -> None:
+    """A write that fails leaves any earlier file of that name as it was."""
+    file, data = QSaveFile(path), text.encode()
+    opened = file.open(QSaveFile.OpenModeFlag.WriteOnly)
+    if not (opened and file.write(data) == len(data) and file.commit()):
+        raise RushlightError(f"Cannot write {path}: {file.errorString()}.")

@@ -1,0 +1,219 @@
+"""The open chat: a header, the transcript or a welcome, notices, and the composer."""
+
+from functools import partial
+
+from msgspec.structs import replace
+from PySide6.QtCore import QPoint, Signal
+from PySide6.QtWidgets import QHBoxLayout, QStackedWidget, QWidget
+
+from rushlight.history.records import StoredMessage
+from rushlight.ui.composer import Composer
+from rushlight.ui.model_picker import ModelPicker
+from rushlight.ui.transcript.conversation import Conversation
+from rushlight.ui.transcript.view import COLUMN_WIDTH
+from rushlight.ui.widgets import (
+    STRETCH,
+    ElidedLabel,
+    EmptyState,
+    IconButton,
+    button,
+    column,
+    row,
+)
+from rushlight.ui.workspace import Workspace
+
+_STARTERS = (
+    "Explain in plain words why the sky is blue",
+    "Write a Python function that reverses a string",
+    "Suggest three simple dinners for a busy week",
+)
+
+
+class ChatPage(QWidget):
+    opened = Signal(int)
+
+    def __init__(self, workspace: Workspace, picker: ModelPicker) -> None:
+        super().__init__()
+        self._store, self._turns, self._host = workspace.store, workspace.turns, workspace.host
+        self._notices, self._autosave, self._picker = workspace.notices, workspace.autosave, picker
+        self._send_when_free = False
+        self._showing_draft = False
+        self.conversation = Conversation(workspace, self)
+        self.composer = Composer()
+        self.sidebar_button = IconButton("sidebar", "Show or hide the chat list", size=34)
+        self.settings_button = IconButton("settings", "Chat settings", size=34)
+        self.settings_button.setCheckable(True)
+        self._model_status = ElidedLabel("small", "muted")
+        self.welcome = EmptyState(
+            "flame",
+            "What's on your mind?",
+            "The model runs on this computer, and your words stay on it.",
+            *(button(text, partial(self._start_with, text), "starter") for text in _STARTERS),
+        )
+        self.no_model = EmptyState(
+            "models",
+            "No model yet",
+            "Install one to begin. The smallest is ready in a minute or so.",
+            button("Browse models", picker.manager_requested.emit, "primary"),
+        )
+        self._middle = QStackedWidget()
+        for page in (self.welcome, self.no_model, self.conversation.view):
+            self._middle.addWidget(page)
+        self._lay_out()
+        self._connect()
+
+    @property
+    def chat_id(self) -> int:
+        return self.conversation.chat_id
+
+    def open(self, chat_id: int, message_id: int | None = None) -> None:
+        self._send_when_free = False
+        self._notices.clear("original model")
+        self.conversation.open(chat_id, message_id)
+        self._show_draft(chat_id)
+        self._offer_original_model()
+        self.opened.emit(chat_id)
+
+    def send(self) -> None:
+        text = self.composer.input.text()
+        self._send_when_free = bool(text.strip()) and self._turns.current is not None
+        if text.strip() and not self._send_when_free:
+            with self._notices.reporting():
+                self._turns.send(self.chat_id, text)
+                self.composer.input.clear()
+                self._autosave.now()
+        self.refresh()
+
+    def stop(self, *, wait: bool = True) -> None:
+        self._send_when_free = False
+        self._turns.stop(wait=wait)
+        self.refresh()
+
+    def focus_message(self, step: int) -> None:
+        if not self.conversation.focus_neighbour(step):
+            self.composer.setFocus()
+
+    def put_edits_by(self) -> None:
+        self.conversation.move_edits_to_drafts()
+        self._show_draft(self.chat_id)
+
+    def refresh(self) -> None:
+        host, turn, composer = self._host, self._turns.current, self.composer
+        empty = self.welcome if host.model or not self._picker.has_looked else self.no_model
+        view = self.conversation.view
+        self._middle.setCurrentWidget(view if view.keys else empty)
+        shown_status = host.model is not None and not host.is_ready
+        self._model_status.setText(self._picker.status if shown_status else "")
+        composer.input.setPlaceholderText(
+            f"Message {host.model.display_name}" if host.model else "Message"
+        )
+        composer.set_stops(turn is not None and turn.chat_id == self.chat_id)
+        waiting = "Will be sent when the current reply ends"
+        composer.hint.setText(waiting if self._send_when_free else "")
+        default = host.facts.thinking_default if host.facts else None
+        composer.think.setVisible(default is not None)
+        if default is not None:
+            with self._notices.reporting():
+                chosen = self._store.settings(self.chat_id).thinking
+                composer.think.setChecked(default if chosen is None else chosen)
+        self._update_meter()
+
+    def _lay_out(self) -> None:
+        header = row(
+            self.sidebar_button,
+            self._picker,
+            self._model_status,
+            STRETCH,
+            self.settings_button,
+            spacing=4,
+            margins=(10, 9, 10, 7),
+        )
+        bottom = QWidget()
+        bottom.setMaximumWidth(COLUMN_WIDTH + 20)
+        bottom.setLayout(column(self._notices, self.composer, spacing=0))
+        centred = QHBoxLayout()
+        centred.setContentsMargins(14, 0, 14, 16)
+        centred.addStretch()
+        centred.addWidget(bottom, 1)
+        centred.addStretch()
+        layout = column(header, self._middle, centred, spacing=0)
+        layout.setStretchFactor(self._middle, 1)
+        self.setLayout(layout)
+        self.setFocusProxy(self.composer)
+
+    def _connect(self) -> None:
+        composer, conversation = self.composer, self.conversation
+        composer.send_requested.connect(self.send)
+        composer.stop_requested.connect(self.stop)
+        composer.think.clicked.connect(self._set_thinking)
+        composer.input.textChanged.connect(self._on_typed)
+        composer.input.refused.connect(conversation.requests.refused)
+        composer.input.recall_requested.connect(self._recall_last_question)
+        conversation.changed.connect(self.refresh)
+        conversation.finished_editing.connect(composer.setFocus)
+        conversation.requests.regenerate_with_other.connect(self._regenerate_with_other)
+        self._host.changed.connect(self.refresh)
+        self._turns.progressed.connect(self._update_meter)
+        self._turns.draft_changed.connect(self._show_draft)
+        self._turns.ended.connect(self._on_turn_ended)
+
+    def _update_meter(self) -> None:
+        turn, last = self._turns.current, self.conversation.last_generation
+        used = last.prompt_tokens + len(last.tokens) if last else 0
+        if turn and turn.chat_id == self.chat_id and turn.used_tokens:
+            used = turn.used_tokens
+        known = self._host.facts or last
+        self.composer.meter.set_use(used, known.context_length if known else 0)
+
+    def _show_draft(self, chat_id: int) -> None:
+        if chat_id != self.chat_id:
+            return
+        self._send_when_free = False
+        draft = ""
+        with self._notices.reporting():
+            draft = self._store.draft(chat_id)
+        self._showing_draft = True
+        self.composer.input.set_text(draft)
+        self._showing_draft = False
+
+    def _on_typed(self) -> None:
+        if not self._showing_draft:
+            self._store.hold_draft(self.chat_id, self.composer.input.text())
+            self._autosave.soon()
+
+    def _on_turn_ended(self) -> None:
+        if self._send_when_free:
+            self.send()
+
+    def _start_with(self, text: str) -> None:
+        self.composer.input.insertPlainText(text)
+        self.composer.setFocus()
+
+    def _recall_last_question(self) -> None:
+        if question := self.conversation.last("user"):
+            self.composer.input.set_text(question.content)
+
+    def _set_thinking(self, thinking: bool) -> None:
+        with self._notices.reporting():
+            settings = self._store.settings(self.chat_id)
+            self._store.hold_settings(self.chat_id, replace(settings, thinking=thinking))
+            self._autosave.soon()
+
+    def _regenerate_with_other(self, reply: StoredMessage, place: QPoint) -> None:
+        self._picker.choose_then(partial(self.conversation.regenerate, reply), place)
+
+    def _offer_original_model(self) -> None:
+        last, current = self.conversation.last_generation, self._host.model
+        if (
+            not last
+            or not current
+            or (last.model, last.variant) == (current.model_id, current.variant)
+        ):
+            return
+        if name := self._picker.name_if_installed(last.model, last.variant):
+            self._notices.post(
+                "original model",
+                f"This chat was with {last.model_label}, and will go on with the model above.",
+                ("Switch back", partial(self._picker.choose, name)),
+                error=False,
+            )

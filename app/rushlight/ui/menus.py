@@ -1,0 +1,155 @@
+"""The menu bar, and with it every shortcut."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import TYPE_CHECKING, get_args
+
+from PySide6.QtCore import Qt
+from PySide6.QtGui import QAction, QActionGroup, QKeySequence
+from PySide6.QtWidgets import QApplication, QMenu, QMessageBox
+
+from rushlight import __version__
+from rushlight.history.records import StoredMessage
+from rushlight.ui.icons import application_icon
+from rushlight.ui.theme import Scheme
+
+if TYPE_CHECKING:
+    from rushlight.ui.window import MainWindow
+
+Standard = QKeySequence.StandardKey
+
+
+def add_menus(window: "MainWindow") -> None:
+    bar = window.menuBar()
+    _fill_file(bar.addMenu("&File"), window)
+    _fill_edit(bar.addMenu("&Edit"), window)
+    _fill_view(bar.addMenu("&View"), window)
+    _fill_chat(bar.addMenu("&Chat"), window)
+    _fill_model(bar.addMenu("&Model"), window)
+    about = _add(bar.addMenu("&Help"), "&About Rushlight", partial(_show_about, window))
+    about.setMenuRole(QAction.MenuRole.AboutRole)
+
+
+def _add(menu: QMenu, text: str, act: Callable[[], object], *keys: str | Standard) -> QAction:
+    action = menu.addAction(text)
+    action.setShortcuts([QKeySequence(key) for key in keys])
+    action.triggered.connect(lambda: act())
+    return action
+
+
+def _add_switch(
+    menu: QMenu, text: str, is_on: Callable[[], bool], act: Callable[[bool], None], *keys: str
+) -> QAction:
+    action = _add(menu, text, lambda: act(not is_on()), *keys)
+    action.setCheckable(True)
+    menu.aboutToShow.connect(lambda: action.setChecked(is_on()))
+    return action
+
+
+def _fill_file(menu: QMenu, window: "MainWindow") -> None:
+    commands, page = window.commands, window.page
+    _add(menu, "&New chat", commands.new, Standard.New)
+    menu.addSeparator()
+    _add(menu, "&Import a chat…", commands.import_file, Standard.Open)
+    _add(menu, "Export as &Markdown…", lambda: commands.export(page.chat_id, "md"), Standard.Save)
+    _add(menu, "Export as &JSON…", lambda: commands.export(page.chat_id, "json"), "Ctrl+Shift+S")
+    menu.addSeparator()
+    _add(menu, "&Quit", window.close, "Ctrl+Q", "Ctrl+W").setMenuRole(QAction.MenuRole.QuitRole)
+
+
+def _fill_edit(menu: QMenu, window: "MainWindow") -> None:
+    def on_focused(method: str) -> None:
+        if act := getattr(window.focusWidget(), method, None):
+            act()
+
+    for text, method, keys in (
+        ("&Undo", "undo", Standard.Undo),
+        ("&Redo", "redo", Standard.Redo),
+        ("Cu&t", "cut", Standard.Cut),
+        ("&Copy", "copy", Standard.Copy),
+        ("&Paste", "paste", Standard.Paste),
+        ("Select &all", "selectAll", Standard.SelectAll),
+    ):
+        _add(menu, text, partial(on_focused, method), keys)
+    menu.addSeparator()
+    _add(menu, "&Search chats", window.focus_search, "Ctrl+K", "Ctrl+F")
+
+
+def _fill_view(menu: QMenu, window: "MainWindow") -> None:
+    chosen = window.workspace.preferences
+    _add_switch(menu, "Chat &list", window.sidebar.isVisible, window.show_sidebar, "Ctrl+B")
+    settings = _add_switch(
+        menu, "Chat &settings", lambda: chosen.settings_open, window.show_settings, "Ctrl+,"
+    )
+    settings.setMenuRole(QAction.MenuRole.NoRole)
+    plain = _add_switch(menu, "&Plain mode", lambda: chosen.plain, window.set_plain)
+    settings.setVisible(not chosen.plain)
+    plain.triggered.connect(lambda: settings.setVisible(not chosen.plain))
+    menu.addSeparator()
+    schemes = QActionGroup(menu)
+    names = "Follow the s&ystem", "Li&ght", "&Dark"
+    for scheme, text in zip(get_args(Scheme), names, strict=True):
+        action = schemes.addAction(_add(menu, text, partial(window.set_scheme, scheme)))
+        action.setCheckable(True)
+        action.setChecked(scheme == chosen.scheme)
+    menu.addSeparator()
+    _add(menu, "Previous chat", partial(window.open_neighbour, -1), "Ctrl+PgUp", "Ctrl+Shift+Tab")
+    _add(menu, "Next chat", partial(window.open_neighbour, 1), "Ctrl+PgDown", "Ctrl+Tab")
+    _add(menu, "Previous message", partial(window.page.focus_message, -1), "Alt+Up")
+    _add(menu, "Next message", partial(window.page.focus_message, 1), "Alt+Down")
+    _add(menu, "Go to the message box", window.show_chat, "Ctrl+L")
+
+
+def _fill_chat(menu: QMenu, window: "MainWindow") -> None:
+    commands, page, conversation = window.commands, window.page, window.page.conversation
+    turns = window.workspace.turns
+
+    def on_last(role: str | None, act: Callable[[StoredMessage], None]) -> None:
+        if message := conversation.last(role):
+            window.show_chat()
+            act(message)
+
+    def copy(message: StoredMessage) -> None:
+        QApplication.clipboard().setText(message.content)
+
+    # Disabled while there is nothing to stop, so that Esc is free for whatever has the focus.
+    stop = _add(menu, "&Stop", page.stop, "Esc")
+    stop.setEnabled(False)
+    for change in (turns.started, turns.ended):
+        change.connect(lambda: stop.setEnabled(turns.current is not None))
+    _add(menu, "&Regenerate", partial(on_last, None, conversation.regenerate), "Ctrl+R")
+    _add(menu, "&Continue the reply", partial(on_last, None, conversation.resume), "Ctrl+Shift+R")
+    edit = partial(on_last, "user", conversation.begin_edit)
+    _add(menu, "&Edit the last question", edit, "Ctrl+Shift+E")
+    _add(menu, "Cop&y the last reply", partial(on_last, "assistant", copy), "Ctrl+Shift+C")
+    menu.addSeparator()
+    _add(menu, "Re&name", window.rename_chat, "F2")
+    _add(menu, "&Pin or unpin", lambda: commands.toggle_pin(page.chat_id), "Ctrl+Shift+P")
+    _add(menu, "&Delete", lambda: commands.delete(page.chat_id), "Ctrl+Shift+Backspace")
+    undo = _add(menu, "&Undo delete", commands.undo_delete, "Ctrl+Shift+T")
+    menu.aboutToShow.connect(lambda: undo.setEnabled(commands.can_undo_delete))
+    menu.aboutToHide.connect(lambda: undo.setEnabled(True))
+
+
+def _fill_model(menu: QMenu, window: "MainWindow") -> None:
+    def choose() -> None:
+        window.show_chat()
+        window.picker.open_menu()
+
+    _add(menu, "&Choose a model…", choose, "Ctrl+Shift+L")
+    _add(menu, "&Unload from memory", window.picker.unload)
+    menu.addSeparator()
+    _add(menu, "&Manage models", window.show_models, "Ctrl+Shift+M")
+
+
+def _show_about(window: "MainWindow") -> None:
+    box = QMessageBox(window)
+    box.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+    box.setWindowTitle("About Rushlight")
+    box.setIconPixmap(application_icon().pixmap(64))
+    box.setTextFormat(Qt.TextFormat.PlainText)
+    box.setText(
+        f"Rushlight {__version__}\n\nChat with ExecuTorch language models on your own computer."
+        f"\n\nYour chats and models are in {window.home}"
+    )
+    box.open()

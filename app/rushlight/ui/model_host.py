@@ -1,0 +1,142 @@
+"""The window's side of the worker: which model is chosen, and handing jobs over one at a time."""
+
+from contextlib import suppress
+from pathlib import Path
+from threading import Event
+
+from PySide6.QtCore import QObject, QThread, Signal
+
+from rushlight.chat.messages import TurnRequest
+from rushlight.models.library import InstalledModel
+from rushlight.ui.worker import Job, LoadedModel, Loader, Worker
+
+
+class CrashMarker:
+    """A file naming the model at work. One found at start-up was left by a process that died."""
+
+    def __init__(self, home: Path) -> None:
+        self._path = home / "model-at-work"
+
+    def names(self, model: InstalledModel) -> bool:
+        try:
+            return self._path.read_bytes() == model.name.encode()
+        except OSError:
+            return False
+
+    def set(self, model: InstalledModel) -> None:
+        with suppress(OSError):  # A full disk must not keep the model from working.
+            self._path.write_bytes(model.name.encode())
+
+    def clear(self) -> None:
+        with suppress(OSError):
+            self._path.unlink()
+
+
+class ModelHost(QObject):
+    changed = Signal()
+    """The chosen model, the loaded one, or whether one is loading."""
+    reported = Signal(object, object)
+    finished = Signal(object, str)
+    _handed_over = Signal(object)
+
+    def __init__(self, loader: Loader, marker: CrashMarker, parent: QObject) -> None:
+        super().__init__(parent)
+        self.model: InstalledModel | None = None
+        """The one that the next turn will use."""
+        self.loaded: LoadedModel | None = None
+        self._last_loaded: LoadedModel | None = None
+        self._marker = marker
+        self._cancel = Event()
+        self._running: Job | None = None
+        self._waiting: Job | None = None
+        self._thread = QThread(self)
+        self._worker = Worker(loader, self._cancel)  # No parent: it moves to another thread.
+        self._worker.moveToThread(self._thread)
+        self._handed_over.connect(self._worker.run)
+        self._worker.loaded_changed.connect(self._on_loaded_changed)
+        self._worker.reported.connect(self.reported)
+        self._worker.finished.connect(self._on_finished)
+        self._thread.start()
+
+    @property
+    def facts(self) -> LoadedModel | None:
+        """What is known of the chosen model from loading it, even if it has been unloaded since."""
+        known = self._last_loaded
+        return known if known and self.model and known.name == self.model.name else None
+
+    @property
+    def is_ready(self) -> bool:
+        return self.loaded is not None and self.loaded is self.facts
+
+    @property
+    def is_loading(self) -> bool:
+        latest = self._waiting or self._running
+        return latest is not None and latest.model is not None and not self.is_ready
+
+    @property
+    def is_idle(self) -> bool:
+        return self._running is None
+
+    def died_with(self, model: InstalledModel) -> bool:
+        """Whether an earlier process ended suddenly while this model was at work."""
+        return self.is_idle and self._marker.names(model)
+
+    def choose(self, model: InstalledModel | None, *, load: bool = True) -> None:
+        self.model = model
+        self._submit(Job(model if load else None))
+
+    def unload(self) -> None:
+        self._submit(Job(None))
+
+    def start_turn(self, request: TurnRequest) -> Job:
+        job = Job(self.model, request)
+        self._submit(job)
+        return job
+
+    def stop(self, job: Job) -> None:
+        if job is self._running:
+            self._cancel.set()
+        elif job is self._waiting:
+            self._waiting = Job(job.model)
+
+    def shut_down(self) -> None:
+        """Waits for the call in progress, so hide the window first."""
+        self._waiting = None
+        self._cancel.set()
+        self._thread.quit()
+        self._thread.wait()
+        self._worker.unload()
+        self._forget_running()
+
+    def _submit(self, job: Job) -> None:
+        # A job says all that is wanted, so it takes the place of any that is still waiting.
+        self._waiting = job
+        if self._running is None:
+            self._hand_over()
+        self.changed.emit()
+
+    def _hand_over(self) -> None:
+        self._running, self._waiting = self._waiting, None
+        if self._running is None:
+            return
+        if self._running.model:
+            self._marker.set(self._running.model)
+        # The only place where the flag is cleared. The worker is idle, so no stop is undone.
+        self._cancel.clear()
+        self._handed_over.emit(self._running)
+
+    def _forget_running(self) -> None:
+        if self._running and self._running.model:
+            self._marker.clear()
+        self._running = None
+
+    def _on_loaded_changed(self, loaded: LoadedModel | None) -> None:
+        self.loaded = loaded
+        self._last_loaded = loaded or self._last_loaded
+        self.changed.emit()
+
+    def _on_finished(self, job: Job, error: str) -> None:
+        self._forget_running()
+        self._hand_over()
+        self.finished.emit(job, error)
+        self.changed.emit()

@@ -1,0 +1,196 @@
+"""Keeps the transcript equal to the open chat's branch, and acts on what its rows ask."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+from PySide6.QtCore import QObject, Signal
+
+from rushlight.history.database import StoreError
+from rushlight.history.records import Generation, StoredMessage
+from rushlight.ui.transcript.message_row import MessageRow
+from rushlight.ui.transcript.state import MessageRequests, RowState
+from rushlight.ui.transcript.view import Row, Transcript
+from rushlight.ui.workspace import Workspace
+
+
+class Conversation(QObject):
+    changed = Signal()
+    """Another chat or another branch is on show, or a turn has begun or ended."""
+    finished_editing = Signal()
+
+    def __init__(self, workspace: Workspace, parent: QObject) -> None:
+        super().__init__(parent)
+        self._store, self._turns = workspace.store, workspace.turns
+        self._notices = workspace.notices
+        self.chat_id = 0
+        self.view = Transcript(self._make_row)
+        self.last_generation: Generation | None = None
+        self._context_start = 0
+        self._open_edits: dict[int, str] = {}
+        """What has been typed into editors, which outlasts their rows."""
+        self.requests = requests = MessageRequests(self)
+        requests.edit_began.connect(self.begin_edit)
+        requests.edit_submitted.connect(self._submit_edit)
+        requests.edit_ended.connect(self._end_edit)
+        requests.regenerate.connect(self.regenerate)
+        requests.resume.connect(self.resume)
+        requests.step_version.connect(self._step_version)
+        requests.refused.connect(lambda why: self._notices.post("action", why))
+        self._turns.started.connect(self._on_turn_started)
+        self._turns.progressed.connect(self._on_turn_progressed)
+        self._turns.ended.connect(self.reload)
+
+    def open(self, chat_id: int, message_id: int | None = None) -> None:
+        self.chat_id = chat_id
+        if message_id and not self._is_being_answered():
+            with self._notices.reporting():
+                self._store.reveal(message_id)
+        self._read_branch()
+        if message_id in self.view.keys:
+            self.view.scroll_to(message_id)
+        else:
+            self.view.scroll_to_end()
+
+    def reload(self) -> None:
+        self._read_branch()
+        self.view.arrange()
+
+    def repaint_rows(self) -> None:
+        """Documents hold their colours, so a new theme needs new rows."""
+        self.view.discard_rows()
+        self.view.arrange()
+
+    def last(self, role: str | None = None) -> StoredMessage | None:
+        messages = map(self._message, reversed(self.view.keys))
+        return next((message for message in messages if role in (None, message.role)), None)
+
+    def regenerate(self, message: StoredMessage) -> None:
+        with self._notices.reporting():
+            self._turns.regenerate(message)
+
+    def resume(self, message: StoredMessage) -> None:
+        with self._notices.reporting():
+            self._turns.resume(message)
+
+    def begin_edit(self, message: StoredMessage) -> None:
+        self._open_edits.setdefault(message.id, message.content)
+        row = self.view.bring_into_view(message.id)
+        assert isinstance(row, MessageRow)
+        self._open_editor(row)
+        self.view.arrange()
+        self.view.bring_into_view(message.id)
+        if row.editor:
+            row.editor.setFocus()
+
+    def move_edits_to_drafts(self) -> None:
+        """The window is closing, and an edit that was never sent is still the user's words."""
+        for message_id, text in list(self._open_edits.items()):
+            message = self._message(message_id)
+            if text != message.content:
+                parts = self._store.draft(message.chat_id), text
+                self._store.hold_draft(message.chat_id, "\n\n".join(filter(None, parts)))
+            self._end_edit(message)
+
+    def focus_neighbour(self, step: int) -> bool:
+        """Move the keyboard to the next or previous message. False past the last one."""
+        keys, rows = self.view.keys, self.view.rows
+        focused = self.view.window().focusWidget()
+        held = (keys.index(key) for key, row in rows.items() if row.isAncestorOf(focused))
+        index = max(0, next(held, len(keys)) + step)
+        if index < len(keys):
+            self.view.bring_into_view(keys[index]).setFocus()
+        return index < len(keys)
+
+    def _is_being_answered(self) -> bool:
+        return self._turns.current is not None and self._turns.current.chat_id == self.chat_id
+
+    def _read_branch(self) -> None:
+        keys: list[int] = []
+        with self._notices.reporting():
+            keys = self._store.branch(self.chat_id)
+        self.view.show_rows(keys)
+        latest = (self._message(key).generation for key in keys[:-5:-1])
+        self.last_generation = next((each for each in latest if each and each.prompt_tokens), None)
+        self._context_start = self.last_generation.dropped_messages if self.last_generation else 0
+        self._update_rows(lambda row: self._state(row.state.message.id))
+        self.changed.emit()
+
+    def _update_rows(self, state: Callable[[MessageRow], RowState]) -> None:
+        for row in self.view.rows.values():
+            if isinstance(row, MessageRow):
+                row.show_state(state(row))
+
+    def _message(self, key: int) -> StoredMessage:
+        try:
+            return self._store.message(key)
+        except StoreError as error:
+            self._notices.post("history", str(error))
+            return StoredMessage(key, self.chat_id, None, "system", 0, "*This cannot be read.*")
+
+    def _state(self, key: int) -> RowState:
+        message, turn, keys = self._message(key), self._turns.current, self.view.keys
+        versions = [key]
+        with self._notices.reporting():
+            versions = self._store.versions(message)
+        return RowState(
+            message,
+            tuple(versions) if key in versions else (key,),
+            is_last=key == keys[-1],
+            phase=self._turns.phase if turn and turn.before.id == key else "",
+            busy=turn is not None,
+            context_starts_here=0 < self._context_start < len(keys)
+            and keys[self._context_start] == key,
+        )
+
+    def _make_row(self, key: int) -> Row:
+        row = MessageRow(self._state(key), self.requests)
+        if key in self._open_edits:
+            self._open_editor(row)
+        return row
+
+    def _open_editor(self, row: MessageRow) -> None:
+        key = row.state.message.id
+        box = row.open_editor(self._open_edits[key]).input
+        box.textChanged.connect(lambda: self._open_edits.update({key: box.text()}))
+
+    def _submit_edit(self, message: StoredMessage, text: str) -> None:
+        with self._notices.reporting():
+            if message.role == "user":
+                self._turns.edit(message, text)
+            elif text != message.content:
+                self._turns.require_idle()
+                self._store.add_message(
+                    message.chat_id, message.parent_id, message.role, text, message.reasoning
+                )
+                self.reload()
+            self._end_edit(message)
+
+    def _end_edit(self, message: StoredMessage) -> None:
+        self._open_edits.pop(message.id, None)
+        if isinstance(row := self.view.rows.get(message.id), MessageRow):
+            row.close_editor()
+            self.view.arrange()
+        self.finished_editing.emit()
+
+    def _step_version(self, message: StoredMessage, step: int) -> None:
+        had_focus = self.view.rows[message.id].is_in_use
+        with self._notices.reporting():
+            versions = self._store.versions(message)
+            other = versions[versions.index(message.id) + step]
+            self._store.choose_version(self._store.message(other))
+            self._read_branch()
+            self.view.hold_still()
+            if had_focus and isinstance(row := self.view.rows.get(other), MessageRow):
+                row.footer.focus_version_switch(step)
+
+    def _on_turn_started(self, chat_id: int) -> None:
+        self._read_branch()
+        if chat_id == self.chat_id:
+            self.view.scroll_to_end()
+
+    def _on_turn_progressed(self) -> None:
+        turn = self._turns.current
+        if turn and isinstance(row := self.view.rows.get(turn.before.id), MessageRow):
+            reply = turn.reply_so_far()
+            row.show_state(replace(row.state, message=reply, phase=self._turns.phase))
+            self.view.arrange()

@@ -1,0 +1,34 @@
+"""What a message's row shows, and what the user can ask of it."""
+
+from dataclasses import dataclass
+
+from PySide6.QtCore import QObject, Signal
+
+from rushlight.history.records import StoredMessage
+
+
+@dataclass(frozen=True)
+class RowState:
+    message: StoredMessage
+    versions: tuple[int, ...] = ()
+    is_last: bool = False
+    phase: str = ""
+    """What the turn is doing, while this reply is being written."""
+    busy: bool = False
+    """A reply is being written, here or in another chat."""
+    context_starts_here: bool = False
+    """The model did not see the messages above this one."""
+
+
+class MessageRequests(QObject):
+    """Each signal carries the `StoredMessage` first."""
+
+    edit_began = Signal(object)
+    edit_submitted = Signal(object, str)
+    edit_ended = Signal(object)
+    regenerate = Signal(object)
+    regenerate_with_other = Signal(object, object)
+    """With the point on the screen where the list of models should open."""
+    resume = Signal(object)
+    step_version = Signal(object, int)
+    refused = Signal(str)

@@ -1,0 +1,216 @@
+"""A scrolling column of rows, of which only those in sight exist."""
+
+import bisect
+from collections.abc import Callable
+from itertools import accumulate
+
+from PySide6.QtCore import QPoint, QSignalBlocker, Qt, Signal
+from PySide6.QtGui import QKeyEvent, QResizeEvent
+from PySide6.QtWidgets import QAbstractScrollArea, QApplication, QFrame, QWidget
+
+from rushlight.ui.widgets import IconButton
+
+COLUMN_WIDTH, SIDE_PADDING = 736, 24
+
+_GUESSED_HEIGHT = 140
+_BOTTOM_PADDING = 12
+_FOCUS_MARGIN = 48
+_ROWS_KEPT_NEARBY = 4
+
+
+class Row(QWidget):
+    """What the transcript needs of a row, whatever it shows."""
+
+    reshaped = Signal()
+    """The user did something that changes its height."""
+
+    def fit(self, width: int) -> int:
+        """Lay the row out at this width, and return its height."""
+        raise NotImplementedError
+
+    @property
+    def is_in_use(self) -> bool:
+        """It holds something that would be lost with it, such as a selection."""
+        return self.isAncestorOf(QApplication.focusWidget() or self.window())
+
+
+class Transcript(QAbstractScrollArea):
+    """The position is a row and an offset into it, so rows above may change without a jump.
+
+    Heights of rows that have not been seen are guesses, which only the scroll bar relies on.
+    """
+
+    def __init__(self, make_row: Callable[[int], Row]) -> None:
+        super().__init__()
+        self._make_row = make_row
+        self.keys: list[int] = []
+        self.rows: dict[int, Row] = {}
+        self._heights: list[int] = []
+        self._anchor = self._offset = self._position = 0
+        self._following = True
+        self._arranging = False
+        self.setAccessibleName("Conversation")
+        self.setFrameShape(QFrame.Shape.NoFrame)
+        self.viewport().setAutoFillBackground(False)
+        self.setVerticalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOn)
+        self.verticalScrollBar().setSingleStep(32)
+        self.verticalScrollBar().valueChanged.connect(self._on_scrolled)
+        self.jump = IconButton(
+            "arrow-down", "Jump to the latest", self.scroll_to_end, look="outlined", size=34
+        )
+        self.jump.setParent(self)
+        self.jump.adjustSize()
+        self.jump.hide()
+
+    def show_rows(self, keys: list[int]) -> None:
+        """Rows that stay keep their state, and the view keeps its place among them."""
+        shared = min(len(keys), len(self.keys))
+        same = next((index for index in range(shared) if keys[index] != self.keys[index]), shared)
+        for key in self.rows.keys() - keys[:same]:
+            self._drop(key)
+        self.keys = keys
+        self._heights[same:] = [_GUESSED_HEIGHT] * (len(keys) - same)
+        if self._anchor >= same:
+            self._anchor, self._offset = max(0, min(same, len(keys) - 1)), 0
+
+    def discard_rows(self) -> None:
+        for key in list(self.rows):
+            self._drop(key)
+
+    def scroll_to_end(self) -> None:
+        self._following = True
+        self.arrange()
+
+    def scroll_to(self, key: int) -> None:
+        self._anchor, self._offset = self.keys.index(key), 0
+        self.hold_still()
+
+    def hold_still(self) -> None:
+        """Arrange the rows without following the end, so that what was clicked stays put."""
+        self._following = False
+        self.arrange()
+
+    def bring_into_view(self, key: int) -> Row:
+        row = self.rows.get(key)
+        if row is None or row.isHidden() or not self.viewport().rect().contains(row.geometry()):
+            self.scroll_to(key)
+        return self._row(key)
+
+    def arrange(self) -> None:
+        if self._arranging:
+            return
+        self._arranging = True
+        try:
+            self._place(self._visible_tops() if self.keys else {})
+        finally:
+            self._arranging = False
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        self.arrange()
+        self.jump.move((self.width() - self.jump.width()) // 2, self.height() - 46)
+
+    def focusNextPrevChild(self, forward: bool) -> bool:
+        moved, focused = super().focusNextPrevChild(forward), self.window().focusWidget()
+        if focused and self.viewport().isAncestorOf(focused):
+            top, room = focused.mapTo(self.viewport(), QPoint()).y(), self.viewport().height()
+            if top + focused.height() < _FOCUS_MARGIN or top > room - _FOCUS_MARGIN:
+                self._offset += top - room // 2
+                self.hold_still()
+        return moved
+
+    def scrollContentsBy(self, dx: int, dy: int) -> None:
+        """`_on_scrolled` moves the rows."""
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        if event.key() == Qt.Key.Key_Home and self.keys:
+            self.scroll_to(self.keys[0])
+        elif event.key() == Qt.Key.Key_End:
+            self.scroll_to_end()
+        else:
+            super().keyPressEvent(event)
+
+    def _on_scrolled(self, position: int) -> None:
+        distance = position - self._position
+        self._following = position >= self.verticalScrollBar().maximum()
+        if position and abs(distance) <= 2 * self.viewport().height():
+            self._offset += distance
+        else:
+            tops = [0, *accumulate(self._heights)]
+            self._anchor = min(bisect.bisect(tops, position), len(self.keys)) - 1
+            self._offset = position - tops[self._anchor]
+        self.arrange()
+
+    def _visible_tops(self) -> dict[int, int]:
+        """The top edge of each row in sight, by its index."""
+        room, count = self.viewport().height() - _BOTTOM_PADDING, len(self.keys)
+        measured: set[int] = set()
+
+        def height(index: int) -> int:
+            if index not in measured:
+                measured.add(index)
+                self._heights[index] = self._row(self.keys[index]).fit(self._column_width())
+            return self._heights[index]
+
+        while True:
+            if self._following:
+                self._anchor, self._offset = count - 1, height(count - 1) - room
+            while self._offset < 0 and self._anchor > 0:
+                self._anchor -= 1
+                self._offset += height(self._anchor)
+            self._offset = max(0, self._offset)
+            while self._anchor < count - 1 and self._offset >= height(self._anchor):
+                self._offset -= height(self._anchor)
+                self._anchor += 1
+            tops: dict[int, int] = {}
+            bottom = -self._offset
+            for index in range(self._anchor, count):
+                if bottom > room + _BOTTOM_PADDING:
+                    return tops
+                tops[index] = bottom
+                bottom += height(index)
+            if self._following or bottom > room:
+                return tops
+            self._following = True
+
+    def _place(self, tops: dict[int, int]) -> None:
+        width = self._column_width()
+        left = (self.width() - width) // 2
+        visible = {self.keys[index]: index for index in tops}
+        first = max(0, self._anchor - _ROWS_KEPT_NEARBY)
+        nearby = self.keys[first : self._anchor + len(tops) + _ROWS_KEPT_NEARBY]
+        for key, row in list(self.rows.items()):
+            if key in visible:
+                row.setGeometry(left, tops[visible[key]], width, self._heights[visible[key]])
+                row.show()
+            elif row.is_in_use:
+                row.move(left, -row.height())  # Hiding it would take its focus away.
+            elif key in nearby:
+                row.hide()
+            else:
+                self._drop(key)
+        bar, room = self.verticalScrollBar(), self.viewport().height()
+        self._position = sum(self._heights[: self._anchor]) + self._offset
+        with QSignalBlocker(bar):
+            bar.setRange(0, max(self._position, sum(self._heights) + _BOTTOM_PADDING - room))
+            bar.setPageStep(room - bar.singleStep())
+            bar.setValue(self._position)
+        bar.setEnabled(bar.maximum() > 0)
+        self.jump.setVisible(bool(tops) and not self._following)
+
+    def _column_width(self) -> int:
+        return max(120, min(COLUMN_WIDTH, self.width() - 2 * SIDE_PADDING))
+
+    def _row(self, key: int) -> Row:
+        if key not in self.rows:
+            self.rows[key] = row = self._make_row(key)
+            row.setParent(self.viewport())
+            row.ensurePolished()
+            row.reshaped.connect(self.hold_still)
+        return self.rows[key]
+
+    def _drop(self, key: int) -> None:
+        row = self.rows.pop(key)
+        if row.isAncestorOf(QApplication.focusWidget() or self):
+            self.setFocus()
+        row.hide()
+        row.deleteLater()

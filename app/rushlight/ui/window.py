@@ -1,0 +1,229 @@
+"""The main window: it places the sidebar, the pages and the settings, and opens and closes."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from PySide6.QtCore import QSize, QTimer
+from PySide6.QtGui import QCloseEvent, QPaintEvent, QResizeEvent
+from PySide6.QtWidgets import QMainWindow, QStackedWidget, QWidget
+
+from rushlight.models.library import ModelLibrary
+from rushlight.ui import sidebar
+from rushlight.ui.chat_commands import ChatCommands
+from rushlight.ui.chat_page import ChatPage
+from rushlight.ui.menus import add_menus
+from rushlight.ui.model_picker import ModelPicker
+from rushlight.ui.preferences import Preferences
+from rushlight.ui.settings import panel
+from rushlight.ui.tab_order import move_focus
+from rushlight.ui.theme import Scheme, Theme
+from rushlight.ui.widgets import confirm, row
+from rushlight.ui.worker import Loader, load_chat
+from rushlight.ui.workspace import Workspace
+
+if TYPE_CHECKING:
+    from rushlight.ui.models_page import ModelsPage
+
+_NARROWEST_PAGE = 440
+
+
+class MainWindow(QMainWindow):
+    def __init__(
+        self, home: Path, preferences: Preferences, theme: Theme, loader: Loader = load_chat
+    ) -> None:
+        super().__init__()
+        self.home, self._theme, self._library = home, theme, ModelLibrary(home)
+        self.workspace = workspace = Workspace.open(home, preferences, loader, self)
+        self._preferences, self._host = preferences, workspace.host
+        self._has_painted = self._has_closed = False
+        self.sidebar = sidebar.Sidebar(workspace)
+        self.picker = ModelPicker(self._library, workspace)
+        self.page = ChatPage(workspace, self.picker)
+        self.commands = ChatCommands(workspace, self.page, self.sidebar)
+        self.models_page: ModelsPage | None = None
+        self.settings: panel.SettingsPanel | None = None
+        self._pages = QStackedWidget()
+        self._pages.addWidget(self.page)
+        self._columns = row(self.sidebar, self._pages, spacing=0)
+        self._content = QWidget()
+        self._content.setLayout(self._columns)
+        self.setCentralWidget(self._content)
+        self.setWindowTitle("Rushlight")
+        self.setMinimumSize(_NARROWEST_PAGE, 480)
+        add_menus(self)
+        self._connect()
+        if not self.restoreGeometry(preferences.geometry):
+            self.resize(QSize(1160, 780).boundedTo(self.screen().availableSize()))
+        last = workspace.store.chat(preferences.chat)
+        self.sidebar.refresh()
+        self.page.open(last.id if last else workspace.store.blank_chat())
+
+    def show_chat(self) -> None:
+        self._pages.setCurrentWidget(self.page)
+        self._arrange()
+        self.page.setFocus()
+
+    def show_models(self) -> None:
+        if self.models_page is None:
+            # Imported late: most launches never need it.
+            from rushlight.ui.models_page import ModelsPage
+
+            self.models_page = page = ModelsPage(self._library, self)
+            page.model_chosen.connect(self._chat_with)
+            page.installed_changed.connect(self._choose_if_none)
+            page.about_to_remove.connect(self.picker.let_go_of)
+            page.dismissed.connect(self.show_chat)
+            self._pages.addWidget(page)
+            self._on_host_changed()
+        self._pages.setCurrentWidget(self.models_page)
+        self._arrange()
+
+    def show_sidebar(self, shown: bool) -> None:
+        self._preferences.sidebar_open = shown
+        if shown and not self._has_room_for_sidebar():
+            self._preferences.settings_open = False
+            self.resize(max(self.width(), _NARROWEST_PAGE + sidebar.WIDTH), self.height())
+        self._arrange()
+
+    def show_settings(self, shown: bool) -> None:
+        self._preferences.settings_open = shown
+        if shown:
+            self.resize(max(self.width(), _NARROWEST_PAGE + panel.WIDTH), self.height())
+        self.show_chat()
+
+    def set_plain(self, plain: bool) -> None:
+        self._preferences.plain = plain
+        self._arrange()
+
+    def set_scheme(self, scheme: Scheme) -> None:
+        self._preferences.scheme = scheme
+        self._theme.set_scheme(scheme)
+
+    def focus_search(self) -> None:
+        self.show_sidebar(True)
+        self.sidebar.search.setFocus()
+        self.sidebar.search.selectAll()
+
+    def rename_chat(self) -> None:
+        self.show_sidebar(True)
+        listed = self.sidebar.list
+        hit = listed.chats.hit(listed.currentIndex()) if listed.hasFocus() else None
+        self.sidebar.begin_rename(hit.chat.id if hit else self.page.chat_id)
+
+    def open_neighbour(self, step: int) -> None:
+        if chat_id := self.sidebar.neighbour(self.page.chat_id, step):
+            self.page.open(chat_id)
+
+    def focusNextPrevChild(self, forward: bool) -> bool:
+        return move_focus(self._content, forward=forward) or super().focusNextPrevChild(forward)
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        if not self._has_painted:
+            self._has_painted = True
+            QTimer.singleShot(0, self, self._finish_starting)
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        self._arrange()
+
+    def closeEvent(self, event: QCloseEvent) -> None:
+        if self._has_closed:
+            return
+        workspace = self.workspace
+        self.page.stop(wait=False)
+        self.page.put_edits_by()
+        workspace.autosave.now()
+        if workspace.would_lose_text and not confirm(
+            self,
+            "Some of your text could not be saved.",
+            "To keep it, stay and use File > Export.",
+            "Quit and lose it",
+        ):
+            event.ignore()
+            return
+        self._has_closed = True
+        self._preferences.geometry = bytes(self.saveGeometry().data())
+        self._preferences.write(self.home)
+
+    def shut_down(self) -> None:
+        """Wait for the threads, which a model that is loading can hold up. Close it first."""
+        if self.models_page:
+            self.models_page.shut_down()
+        self._host.shut_down()
+        self.workspace.autosave.stop()
+        with self.workspace.notices.reporting():
+            self.workspace.store.tidy()
+        self.workspace.store.database.close()
+
+    def _connect(self) -> None:
+        page = self.page
+        page.opened.connect(self._on_opened)
+        page.sidebar_button.clicked.connect(lambda: self.show_sidebar(self.sidebar.isHidden()))
+        page.settings_button.clicked.connect(self.show_settings)
+        self.picker.manager_requested.connect(self.show_models)
+        self.sidebar.models.clicked.connect(self.show_models)
+        self.sidebar.list.chosen.connect(page.open)
+        self.workspace.notices.posted.connect(self._on_notice)
+        self._host.changed.connect(self._on_host_changed)
+        self._theme.changed.connect(page.conversation.repaint_rows)
+
+    def _finish_starting(self) -> None:
+        """What can wait until the user has something to look at."""
+        if self._has_closed:
+            return
+        with self.workspace.notices.reporting():
+            self.workspace.store.tidy()
+        self._choose_if_none()
+        self.page.refresh()
+        first_run = self._host.model is None and not self.sidebar.list.chats.items
+        if first_run and not self.workspace.notices.text("history"):
+            self.show_models()
+
+    def _choose_if_none(self) -> None:
+        if self._host.model is None:
+            with self.workspace.notices.reporting():
+                self.picker.restore(self._preferences.model)
+
+    def _chat_with(self, name: str) -> None:
+        self.picker.choose(name)
+        self.show_chat()
+
+    def _has_room_for_sidebar(self) -> bool:
+        settings = panel.WIDTH if self._settings_are_shown() else 0
+        return self.width() - settings - sidebar.WIDTH >= _NARROWEST_PAGE
+
+    def _settings_are_shown(self) -> bool:
+        chosen, on_chat = self._preferences, self._pages.currentWidget() is self.page
+        fits = self.width() >= _NARROWEST_PAGE + panel.WIDTH
+        return chosen.settings_open and not chosen.plain and on_chat and fits
+
+    def _arrange(self) -> None:
+        on_chat, shown = self._pages.currentWidget() is self.page, self._settings_are_shown()
+        if shown and self.settings is None:
+            self.settings = panel.SettingsPanel(self.workspace)
+            self.settings.open(self.page.chat_id)
+            self._columns.addWidget(self.settings)
+        if self.settings:
+            self.settings.setVisible(shown)
+        self.page.settings_button.setChecked(shown)
+        self.page.settings_button.setVisible(not self._preferences.plain)
+        self.sidebar.setVisible(self._preferences.sidebar_open and self._has_room_for_sidebar())
+        self.sidebar.models.setChecked(not on_chat)
+        self.sidebar.set_open(self.page.chat_id if on_chat else 0)
+
+    def _on_opened(self, chat_id: int) -> None:
+        self._preferences.chat = chat_id
+        if self.settings:
+            self.settings.open(chat_id)
+        self.show_chat()
+
+    def _on_notice(self, topic: str) -> None:
+        if topic == "action" and self._pages.currentWidget() is not self.page:
+            self.show_chat()
+
+    def _on_host_changed(self) -> None:
+        model, loaded = self._host.model, self._host.loaded
+        if model and model.name != self._preferences.model:
+            self._preferences.model = model.name
+            self._preferences.write(self.home)
+        if self.models_page:
+            self.models_page.set_loaded(loaded.name if loaded else None)

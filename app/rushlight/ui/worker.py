@@ -1,0 +1,88 @@
+"""The thread that owns the model. It is spoken to by signals only."""
+
+import logging
+from collections.abc import Callable
+from dataclasses import dataclass
+from threading import Event
+from typing import TYPE_CHECKING
+
+from PySide6.QtCore import QObject, Signal, Slot
+
+from rushlight.chat.messages import TurnRequest
+from rushlight.engine.files import ModelFiles
+from rushlight.errors import RushlightError
+from rushlight.models.library import InstalledModel
+
+if TYPE_CHECKING:
+    from rushlight.chat.session import Chat
+
+Loader = Callable[[ModelFiles], "Chat"]
+
+
+@dataclass(frozen=True, eq=False)
+class Job:
+    """Have this model in memory, or none, and then answer the request if there is one."""
+
+    model: InstalledModel | None
+    request: TurnRequest | None = None
+
+
+@dataclass(frozen=True)
+class LoadedModel:
+    name: str
+    context_length: int
+    thinking_default: bool | None
+
+
+def load_chat(files: ModelFiles) -> "Chat":
+    # Imported on the worker's thread, so that the window does not wait for the runtime.
+    from rushlight.chat.session import Chat
+
+    return Chat.load(files)
+
+
+class Worker(QObject):
+    loaded_changed = Signal(object)
+    """A `LoadedModel`, or None."""
+    reported = Signal(object, object)
+    """A job, and an event of its turn."""
+    finished = Signal(object, str)
+    """A job, and its error if it had one."""
+
+    def __init__(self, loader: Loader, cancel: Event) -> None:
+        super().__init__()
+        self._loader, self._cancel = loader, cancel
+        self._model: InstalledModel | None = None
+        self._chat: Chat | None = None
+
+    @Slot(object)
+    def run(self, job: Job) -> None:
+        error = ""
+        try:
+            if job.model != self._model:
+                self._load(job.model)
+            if job.request and self._chat:
+                for event in self._chat.respond(job.request, self._cancel):
+                    self.reported.emit(job, event)
+        except RushlightError as failure:
+            error = str(failure)
+        except Exception as failure:  # Even after a bug, the window must hear that the job is over.
+            logging.getLogger(__name__).exception("The model's thread failed")
+            error = f"Something unexpected went wrong: {failure!r}"
+            self.unload()
+        self.finished.emit(job, error)
+
+    def unload(self) -> None:
+        if self._chat:
+            self._chat.close()
+            self._chat = self._model = None
+            self.loaded_changed.emit(None)
+
+    def _load(self, model: InstalledModel | None) -> None:
+        self.unload()
+        if model:
+            self._chat = chat = self._loader(model.files)
+            self._model = model
+            self.loaded_changed.emit(
+                LoadedModel(model.name, chat.context_length, chat.thinking_default)
+            )

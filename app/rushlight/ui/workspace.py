@@ -1,0 +1,59 @@
+"""The few collaborators that the parts of the window share, made once and passed in."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from PySide6.QtCore import QObject
+
+from rushlight.history.database import DamagedStore, Database, StoreError
+from rushlight.history.store import FILE_NAME, Store
+from rushlight.ui.autosave import Autosave
+from rushlight.ui.model_host import CrashMarker, ModelHost
+from rushlight.ui.notices import Notices
+from rushlight.ui.preferences import Preferences
+from rushlight.ui.turns import Turns
+from rushlight.ui.worker import Loader
+
+
+@dataclass(frozen=True)
+class Workspace:
+    store: Store
+    preferences: Preferences
+    notices: Notices
+    autosave: Autosave
+    host: ModelHost
+    turns: Turns
+
+    @classmethod
+    def open(
+        cls, home: Path, preferences: Preferences, loader: Loader, owner: QObject
+    ) -> "Workspace":
+        notices = Notices()
+        store = _open_store(home / FILE_NAME, notices)
+        autosave = Autosave(store, notices, owner)
+        host = ModelHost(loader, CrashMarker(home), owner)
+        turns = Turns(store, host, autosave, notices)
+        return cls(store, preferences, notices, autosave, host, turns)
+
+    @property
+    def would_lose_text(self) -> bool:
+        in_memory = self.store.database.path is None
+        return self.store.has_unsaved_text or (in_memory and bool(self.store.chats()))
+
+
+def _open_store(path: Path, notices: Notices) -> Store:
+    """The history on disk or, if that cannot be used, one in memory and a notice that says so."""
+    try:
+        store = Store(Database(path))
+        store.blank_chat()  # The window always has a chat open.
+    except StoreError as error:
+        store = Store(Database(None))
+
+        def start_anew() -> None:
+            with notices.reporting():
+                aside = store.database.replace_damaged(path)
+                notices.post("history", f"The damaged history is now in {aside}.", error=False)
+
+        remedy = ("Set it aside", start_anew) if isinstance(error, DamagedStore) else None
+        notices.post("history", f"{error} Meanwhile, new chats are not saved.", remedy)
+    return store
