@@ -1,14 +1,36 @@
-"""The list of models, each with the one action that makes sense for it."""
+"""The models page: it joins the cards to the library, and keeps slow work off the GUI thread."""
 
-from PySide6.QtCore import Qt, Signal
-from PySide6.QtWidgets import QFrame, QProgressBar, QScrollArea, QWidget
+import threading
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
+from functools import partial
+from pathlib import Path
 
-from rushlight.errors import RushlightError
+from PySide6.QtCore import QMimeData, Qt, Signal
+from PySide6.QtGui import QDragEnterEvent, QDropEvent, QShowEvent
+from PySide6.QtWidgets import QFileDialog, QStackedWidget, QWidget
+
+from rushlight.errors import Cancelled, RushlightError
 from rushlight.models.download_queue import DownloadQueue, Job
-from rushlight.models.entries import Entry
+from rushlight.models.entries import Entry, VariantEntry
 from rushlight.models.library import ModelLibrary
-from rushlight.models.progress import format_size
-from rushlight.ui.widgets import STRETCH, button, column, label, row, styled
+from rushlight.models.memory import Memory, suggest
+from rushlight.models.progress import Progress, format_size
+from rushlight.models.records import ImportRequest
+from rushlight.ui.models_page.card import ModelCard, Situation
+from rushlight.ui.models_page.import_dialog import ImportDialog
+from rushlight.ui.models_page.views import Browser, Welcome, centred
+from rushlight.ui.widgets import (
+    STRETCH,
+    ElidedLabel,
+    IconButton,
+    button,
+    column,
+    confirm,
+    frame,
+    label,
+    row,
+)
 
 
 class ModelsPage(QWidget):
@@ -22,100 +44,284 @@ class ModelsPage(QWidget):
     worker has let go of its files."""
     dismissed = Signal()
     """The user wants to go back to the chat."""
+
     _job_changed = Signal(object)
+    _move_advanced = Signal(int)
+    _chore_ended = Signal(object)
 
     def __init__(self, library: ModelLibrary, parent: QWidget | None = None) -> None:
         super().__init__(parent)
+        self._library = library
         self._queue = DownloadQueue(library, self._job_changed.emit)
-        self._job_changed.connect(self._on_job_changed, Qt.ConnectionType.QueuedConnection)
-        entries = [entry for entry in library.entries() if entry.default.runnable]
-        entries.sort(key=lambda entry: (not entry.default.installed, not entry.default.built))
-        self._cards = {entry.default.name: _Card(entry, self._queue) for entry in entries}
-        for card in self._cards.values():
-            card.chosen.connect(self.model_chosen)
-        content = styled(QWidget(), "bare")
-        content.setMaximumWidth(768)
-        content.setLayout(
-            column(
-                row(
-                    label("Models", "headline", strong=True),
-                    STRETCH,
-                    button("Back to chat", self.dismissed.emit, "quiet"),
-                ),
-                label("Download one once. It then runs on this computer, offline.", tone="muted"),
-                12,
-                *self._cards.values(),
-                STRETCH,
-                margins=(24, 24, 24, 24),
-            )
-        )
-        scroller = QScrollArea(widgetResizable=True, alignment=Qt.AlignmentFlag.AlignHCenter)
-        scroller.setFocusPolicy(Qt.FocusPolicy.NoFocus)
-        scroller.setWidget(content)
-        self.setLayout(column(scroller))
+        self._chores = ThreadPoolExecutor(1, "models")
+        self._stop_move = threading.Event()
+        self._moving = False
+        self._after_unload: list[Callable[[], None]] = []
+        self._jobs: dict[str, Job] = {}
+        self._loaded: str | None = None
+        self._entries: list[Entry] = []
+        self._build()
+        self._read_library()
+
+        self.welcome: Welcome | None = None
+        suggestions = suggest(self._entries, self._situation.memory)
+        offered = {pick.entry.default.name for pick in suggestions}
+        if not any(v.installed or (v.on_disk and v.name not in offered) for v in self._variants()):
+            self.welcome = Welcome(suggestions, self._make_card)
+            self.welcome.skipped.connect(self._browse)
+            self._views.setCurrentIndex(self._views.addWidget(self.welcome))
+        self._show_library()
+        if problems := library.catalogue.problems:
+            self._show_problem(" ".join(problems))
+
+        queued = Qt.ConnectionType.QueuedConnection
+        self._job_changed.connect(self._on_job_changed, queued)
+        self._move_advanced.connect(self._on_move_advanced, queued)
+        self._chore_ended.connect(self._on_chore_ended, queued)
+        self.setAcceptDrops(True)
 
     def set_loaded(self, name: str | None) -> None:
         """Tell the page which model is in memory."""
-        for card_name, card in self._cards.items():
-            card.loaded_chip.setVisible(card_name == name)
+        if name != self._loaded:
+            waiting, self._after_unload, self._loaded = self._after_unload, [], name
+            for proceed in waiting:
+                proceed()
+        self.refresh()
+
+    def open_import(self, source: str = "") -> ImportDialog:
+        dialog = ImportDialog(self._library.catalogue, self._start_import, self)
+        dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        dialog.set_source(source)
+        dialog.open()
+        return dialog
+
+    def refresh(self) -> None:
+        """Look at the disk again: other programs change it too."""
+        before = {variant.name for variant in self._variants() if variant.installed}
+        self._read_library()
+        self._show_library()
+        if before != {variant.name for variant in self._variants() if variant.installed}:
+            self.installed_changed.emit()
 
     def shut_down(self) -> None:
         """The window is closing: pause the downloads and wait for them."""
+        self._stop_move.set()
         self._queue.close()
+        self._chores.shutdown()
+
+    def showEvent(self, event: QShowEvent) -> None:
+        super().showEvent(event)
+        if not event.spontaneous() and any(variant.installed for variant in self._variants()):
+            self._browse()
+        self.refresh()
+
+    def dragEnterEvent(self, event: QDragEnterEvent) -> None:
+        event.setAccepted(bool(_dropped_source(event.mimeData())) and not self._moving)
+
+    def dropEvent(self, event: QDropEvent) -> None:
+        # Accepted as a move, it would let the file manager delete the original.
+        event.setDropAction(Qt.DropAction.CopyAction)
+        event.accept()
+        self.open_import(_dropped_source(event.mimeData()))
+
+    def _build(self) -> None:
+        self.browser = Browser(self._make_card)
+        self._views = QStackedWidget()
+        self._views.addWidget(self.browser)
+        self._title = label("Models", "headline", strong=True)
+        self._import = button("Import…", self.open_import)
+        back = button("Back to chat", self.dismissed.emit, "quiet")
+        self.problem = label(wrap=True)
+        self.problem.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
+        dismiss = IconButton("close", "Dismiss", lambda: self._show_problem(""))
+        banner = row(self.problem, dismiss, margins=(16, 8, 8, 8))
+        banner.setStretch(0, 1)
+        self._banner = frame("danger", banner)
+        self._banner.hide()
+        self.disk_use = ElidedLabel("small", "muted")
+        self.move_button = button("Move…", self._move_or_stop, "quiet")
+        header = column(
+            row(self._title, STRETCH, back, self._import), self._banner, margins=(0, 20, 0, 12)
+        )
+        footer = row(self.disk_use, self.move_button, margins=(2, 6, 0, 6))
+        footer.setStretch(0, 1)
+        layout = column(centred(header), self._views, frame("rule"), centred(footer), spacing=0)
+        layout.setStretch(1, 1)
+        self.setLayout(layout)
+
+    def _variants(self) -> list[VariantEntry]:
+        return [variant for entry in self._entries for variant in entry.variants]
+
+    def _cards(self) -> list[ModelCard]:
+        return [*self.browser.cards.values(), *(self.welcome.cards if self.welcome else ())]
+
+    def _make_card(self, entry: Entry, recommendation: str) -> ModelCard:
+        card = ModelCard(entry, self._situation, recommendation)
+        card.install_requested.connect(self._install)
+        card.pause_requested.connect(self._pause)
+        card.remove_requested.connect(self._remove)
+        card.chat_requested.connect(self._chat)
+        card.family_chosen.connect(self._set_family)
+        return card
+
+    def _read_library(self) -> None:
+        self._entries = self._library.entries()
+        families = tuple(self._library.catalogue.families.values())
+        self._situation = Situation(self._jobs, self._memory(), self._loaded, families)
+
+    def _memory(self) -> Memory:
+        return Memory.measure(next((v for v in self._variants() if v.name == self._loaded), None))
+
+    def _show_library(self) -> None:
+        browsing = self._views.currentWidget() is self.browser
+        self._title.setVisible(browsing)
+        # The first run needs three cards, and should not wait for thirty.
+        if browsing:
+            self.browser.show_entries(self._entries)
+        entries = {entry.id: entry for entry in self._entries}
+        for card in self._cards():
+            card.show_entry(entries[card.entry.id], self._situation)
+        self.browser.apply_filters()
+        for control in (self._views, self._import):
+            control.setEnabled(not self._moving)
+        self.move_button.setText("Stop" if self._moving else "Move…")
+        if not self._moving:
+            self.disk_use.setText(self._describe_disk_use())
+
+    def _describe_disk_use(self) -> str:
+        used = self._library.disk_use()
+        unfinished = sum(variant.downloaded or 0 for variant in self._variants())
+        if not used:
+            return f"Models are kept in {self._library.folder}"
+        share = f", {format_size(unfinished)} of it unfinished," if unfinished else ""
+        return f"{format_size(used)}{share} in {self._library.folder}"
+
+    def _browse(self) -> None:
+        self._views.setCurrentWidget(self.browser)
+        self.refresh()
+
+    def _show_problem(self, text: str) -> None:
+        self.problem.setText(text)
+        self._banner.setVisible(bool(text))
+
+    def _may_proceed(self, variant: VariantEntry, anyway: str) -> bool:
+        warning = "" if variant.name == self._loaded else self._memory().warning(variant)
+        return not warning or confirm(self, "This model may not fit in memory", warning, anyway)
+
+    def _install(self, variant: VariantEntry) -> None:
+        if variant.downloaded is not None or self._may_proceed(variant, "Install anyway"):
+            try:
+                self._queue.add(variant.name)
+            except RushlightError as error:
+                self._on_job_changed(Job(variant.name, "failed", message=str(error)))
+
+    def _start_import(self, request: ImportRequest) -> None:
+        self._queue.add(request)
+        self._show_problem("")
+        self._browse()
+        self.browser.clear_filters()
+
+    def _pause(self, variant: VariantEntry) -> None:
+        self._queue.pause(variant.name)
+
+    def _chat(self, variant: VariantEntry) -> None:
+        if self._may_proceed(variant, "Load anyway"):
+            self.model_chosen.emit(variant.name)
+
+    def _set_family(self, variant: VariantEntry, family_id: str) -> None:
+        try:
+            self._library.set_family(variant.name, family_id)
+        except RushlightError as error:
+            self._show_problem(str(error))
+        self.refresh()
+        self.installed_changed.emit()
+
+    def _remove(self, variant: VariantEntry) -> None:
+        name = variant.name
+        if variant.installed:
+            in_place = (model := self._library.installed(name)) and model.left_in_place
+            effect = "Its file stays where it is." if in_place else "Its files are deleted."
+            agreed = confirm(self, f"Delete {name}?", f"{effect} Your chats are kept.", "Delete")
+        else:
+            job = self._jobs.get(name)
+            started = variant.downloaded or (job and job.progress.done)
+            question, detail = f"Discard the download of {name}?", "What has arrived is deleted."
+            agreed = not started or confirm(self, question, detail, "Discard")
+        if agreed:
+            self._jobs.pop(name, None)
+            self._once_unloaded(name, partial(self._run_chore, self._queue.remove, name))
+
+    def _move_or_stop(self) -> None:
+        if self._moving:
+            self._stop_move.set()
+        elif chosen := QFileDialog.getExistingDirectory(self, "Move the models to"):
+            target = Path(chosen)
+            # Someone who picks their Documents does not want it filled with our folders.
+            if any(target.glob("[!.]*")) and not any(target.glob("*/*/install.json")):
+                target /= "Rushlight models"
+            self._once_unloaded(self._loaded, partial(self._start_move, target))
+
+    def _start_move(self, target: Path) -> None:
+        shown = -1
+
+        def report(progress: Progress) -> None:
+            nonlocal shown
+            if progress.total and (percent := 100 * progress.done // progress.total) != shown:
+                self._move_advanced.emit(shown := percent)
+
+        def move() -> None:
+            try:
+                self._queue.close()
+                self._library.move_folder(target, report, self._stop_move)
+            finally:
+                self._moving = False
+
+        self._moving = True
+        self._stop_move.clear()
+        self._show_library()
+        self._run_chore(move)
+
+    def _once_unloaded(self, name: str | None, proceed: Callable[[], None]) -> None:
+        if name is None or name != self._loaded:
+            proceed()
+        else:
+            self._after_unload.append(proceed)
+            self.about_to_remove.emit(name)
+
+    def _run_chore(self, work: Callable[..., object], *arguments: object) -> None:
+        self._chores.submit(work, *arguments).add_done_callback(self._chore_ended.emit)
+
+    def _on_chore_ended(self, outcome: Future[object]) -> None:
+        self.refresh()
+        try:
+            outcome.result()
+        except Cancelled:
+            pass
+        except RushlightError as error:
+            self._show_problem(str(error))
+
+    def _on_move_advanced(self, percent: int) -> None:
+        if self._moving:
+            self.disk_use.setText(f"Moving the models… {percent}%")
 
     def _on_job_changed(self, job: Job) -> None:
-        self._cards[job.name].show_job(job)
-        if job.state == "installed":
-            self.installed_changed.emit()
+        before, self._jobs[job.name] = self._jobs.get(job.name), job
+        if before and before.state == job.state == "running":
+            for card in self._cards():
+                if card.variant.name == job.name:
+                    card.show_progress()
+            return
+        self.refresh()
+        # A refused import leaves no card to carry its message.
+        if job.state == "failed" and all(v.name != job.name for v in self._variants()):
+            del self._jobs[job.name]
+            self._show_problem(f"{job.name} was not imported. {job.message}")
 
 
-class _Card(QFrame):
-    chosen = Signal(str)
-
-    def __init__(self, entry: Entry, queue: DownloadQueue) -> None:
-        super().__init__()
-        styled(self, "card")
-        self._name, self._title, self._queue = entry.default.name, entry.display_name, queue
-        self._job = Job(self._name, "installed" if entry.default.installed else "paused")
-        size = entry.default.download_size
-        self._summary = f"{format_size(size)} to download" if size else ""
-        self._status = label("", "small", "muted", wrap=True)
-        self._bar = QProgressBar(textVisible=False)
-        self._bar.setAccessibleName(f"Installing {self._title}")
-        self._action = button("", self._act)
-        self.loaded_chip = styled(label("Loaded", "small"), "chip")
-        title = label(self._title, "reading", strong=True)
-        heading = row(
-            column(row(title, self.loaded_chip, STRETCH), self._status, spacing=2), self._action
-        )
-        heading.setStretch(0, 1)
-        self.setLayout(column(heading, self._bar, margins=(16, 12, 16, 12)))
-        self.loaded_chip.hide()
-        self.show_job(self._job)
-
-    def show_job(self, job: Job) -> None:
-        self._job, progress = job, job.progress
-        underway = job.state in ("queued", "running")
-        action = "Cancel" if underway else "Chat" if job.state == "installed" else "Install"
-        self._action.setText(action)
-        self._action.setAccessibleName(f"{action}: {self._title}")
-        self._bar.setHidden(not underway)
-        self._bar.setRange(0, 1000 if progress.total else 0)
-        status = "Installed" if job.state == "installed" else self._summary
-        if underway:
-            status = progress.stage.value
-            if progress.total:
-                status += f": {format_size(progress.done)} of {format_size(progress.total)}"
-                self._bar.setValue(1000 * progress.done // progress.total)
-        self._status.setText(job.message or status)
-
-    def _act(self) -> None:
-        if self._job.state == "installed":
-            self.chosen.emit(self._name)
-        elif self._job.state in ("queued", "running"):
-            self._queue.pause(self._name)
-        else:
-            try:
-                self._queue.add(self._name)
-            except RushlightError as error:
-                self.show_job(Job(self._name, "failed", message=str(error)))
+def _dropped_source(data: QMimeData) -> str:
+    urls = data.urls()
+    # Of a model and its tokenizer files dragged together, the model.
+    urls = [url for url in urls if url.path().endswith((".pte", ".safetensors"))] or urls
+    if not urls:
+        return ""
+    return urls[0].toLocalFile() if urls[0].isLocalFile() else urls[0].toString()

@@ -1,0 +1,175 @@
+"""The page's two ways of showing cards: three on the first run, and all of them after it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from PySide6.QtCore import Qt, Signal
+from PySide6.QtWidgets import QBoxLayout, QLineEdit, QScrollArea, QVBoxLayout, QWidget
+
+from rushlight.models.entries import TRAITS, Entry
+from rushlight.models.memory import Suggestion
+from rushlight.ui.models_page.card import ModelCard
+from rushlight.ui.widgets import STRETCH, EmptyState, Glyph, button, column, label, row, styled
+
+_COLUMN_WIDTH = 768
+_MARGIN = 24
+
+MakeCard = Callable[[Entry, str], ModelCard]
+
+
+def centred(layout: QBoxLayout, width: int = _COLUMN_WIDTH, margin: int = _MARGIN) -> QWidget:
+    """`layout` in a column of at most `width`, with at least `margin` at each side."""
+    inner = QWidget()
+    inner.setMaximumWidth(width)
+    inner.setLayout(column(layout))
+    outer = styled(QWidget(), "bare")
+    sides = row(STRETCH, inner, STRETCH, spacing=0, margins=(margin, 0, margin, 0))
+    sides.setStretch(1, 1000)
+    outer.setLayout(sides)
+    return outer
+
+
+def _scrolling(layout: QBoxLayout, width: int = _COLUMN_WIDTH) -> QScrollArea:
+    scroller = QScrollArea(widgetResizable=True)
+    scroller.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+    # The scroll bar lives in the margin, so the column lines up with the header either way.
+    bar = scroller.verticalScrollBar()
+    bar.ensurePolished()
+    gutter = bar.sizeHint().width()
+    scroller.setViewportMargins(gutter, 0, gutter, 0)
+    bar.rangeChanged.connect(
+        lambda _, most: scroller.setViewportMargins(gutter, 0, 0 if most else gutter, 0)
+    )
+    scroller.setWidget(centred(layout, width, _MARGIN - gutter))
+    return scroller
+
+
+class Welcome(QWidget):
+    skipped = Signal()
+
+    def __init__(self, suggestions: list[Suggestion], make_card: MakeCard) -> None:
+        super().__init__()
+        self.cards = [make_card(pick.entry, pick.reason) for pick in suggestions]
+        self.skip = button("See all models", self.skipped.emit, "quiet")
+        headline = label("Choose a model to begin", "headline", strong=True, wrap=True)
+        sentence = label(
+            "These suit this computer. Once downloaded, they run with no network.",
+            "reading",
+            "muted",
+            wrap=True,
+        )
+        for text in (headline, sentence):
+            text.setAlignment(Qt.AlignmentFlag.AlignCenter)
+        content = column(
+            STRETCH,
+            row(STRETCH, Glyph("flame", 56, "accent"), STRETCH),
+            8,
+            headline,
+            sentence,
+            16,
+            *self.cards,
+            8,
+            row(STRETCH, self.skip, STRETCH),
+            STRETCH,
+            margins=(0, 8, 0, 48),
+        )
+        self.setLayout(column(_scrolling(content, 700)))
+
+
+@dataclass
+class _Section:
+    widget: QWidget
+    layout: QVBoxLayout
+    cards: list[ModelCard]
+
+
+class Browser(QWidget):
+    """Families, each with its cards. A card keeps its place while the page is open."""
+
+    def __init__(self, make_card: MakeCard) -> None:
+        super().__init__()
+        self._make_card = make_card
+        self._sections: dict[str, _Section] = {}
+        self.cards: dict[str, ModelCard] = {}
+        self.search = QLineEdit(placeholderText="Search models", clearButtonEnabled=True)
+        self.search.setAccessibleName("Search models")
+        self.search.textChanged.connect(self.apply_filters)
+        self.filters = {
+            trait: button(trait.capitalize(), self.apply_filters, "filter") for trait in TRAITS
+        }
+        for pill in self.filters.values():
+            pill.setCheckable(True)
+        self.no_matches = EmptyState(
+            "search",
+            "No model matches",
+            "Try other words or fewer filters.",
+            button("Show all models", self.clear_filters),
+        )
+        self.no_matches.setMinimumHeight(340)
+        self._list = column(spacing=24)
+        content = column(self._list, self.no_matches, STRETCH, margins=(0, 8, 0, 24))
+        self._scroller = _scrolling(content)
+        controls = column(self.search, row(*self.filters.values(), STRETCH, spacing=6))
+        self.setLayout(column(centred(controls), self._scroller))
+
+    def show_entries(self, entries: list[Entry]) -> None:
+        """Add and drop cards to match `entries`. The page brings the rest up to date."""
+        for gone in self.cards.keys() - {entry.id for entry in entries}:
+            card = self.cards.pop(gone)
+            for section in self._sections.values():
+                if card in section.cards:
+                    section.cards.remove(card)
+            card.hide()
+            card.deleteLater()
+        stored = {e.family.id for e in entries if any(variant.on_disk for variant in e.variants)}
+        built = {entry.family.id for entry in entries if entry.default.built}
+        for entry in sorted(
+            entries, key=lambda e: (e.family.id not in stored, e.family.id not in built)
+        ):
+            if entry.id not in self.cards:
+                self.cards[entry.id] = card = self._make_card(entry, "")
+                section = self._section_for(entry)
+                section.cards.append(card)
+                section.layout.addWidget(card)
+
+    def apply_filters(self) -> None:
+        traits = {trait for trait, pill in self.filters.items() if pill.isChecked()}
+        anything = False
+        for section in self._sections.values():
+            matching = [card for card in section.cards if self._matches(card.entry, {*traits})]
+            for card in section.cards:
+                card.setVisible(card in matching)
+            section.widget.setVisible(bool(matching))
+            anything |= bool(matching)
+        self.no_matches.setVisible(not anything)
+
+    def clear_filters(self) -> None:
+        for pill in self.filters.values():
+            pill.setChecked(False)
+        self.search.clear()
+        self.apply_filters()
+        self._scroller.verticalScrollBar().setValue(0)
+
+    def _matches(self, entry: Entry, traits: set[str]) -> bool:
+        # Unfinished and damaged models take up room too, and this is where one looks for them.
+        if any(variant.on_disk for variant in entry.variants):
+            traits = traits - {"installed"}
+        return entry.matches(self.search.text(), traits)
+
+    def _section_for(self, entry: Entry) -> _Section:
+        key = "" if entry.imported else entry.family.id
+        if key not in self._sections:
+            title, summary = entry.family.name, entry.family.summary
+            if entry.imported:
+                title, summary = "Imported", "Your own files and fine-tunes."
+            heading = column(
+                label(title, "title", strong=True),
+                label(summary, tone="muted", wrap=True),
+                spacing=0,
+                margins=(2, 0, 0, 2),
+            )
+            widget, layout = QWidget(), column(heading)
+            widget.setLayout(layout)
+            self._list.insertWidget(0 if entry.imported else -1, widget)
+            self._sections[key] = _Section(widget, layout, [])
+        return self._sections[key]

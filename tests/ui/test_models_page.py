@@ -1,0 +1,240 @@
+import pytest
+from PySide6.QtCore import QMimeData, QPointF, Qt, QUrl
+from PySide6.QtGui import QDropEvent
+from PySide6.QtWidgets import QFileDialog, QLabel, QMenu
+
+from rushlight.models.memory import Memory
+from rushlight.models.records import ImportRequest
+from rushlight.ui.models_page import ModelsPage
+from rushlight.ui.models_page import page as page_module
+from rushlight.ui.models_page.import_dialog import ImportDialog
+from tests.models import shelf, tiny_model
+from tests.models.imitation_hub import stall_after
+from tests.models.shelf import CHECKPOINT
+
+hub, library, model_folder, program = shelf.hub, shelf.library, shelf.model_folder, shelf.program
+
+BUILT = "tiny:built-int8"
+GB = 10**9
+
+
+class Questions(list):
+    answer = True
+
+    def __call__(self, parent, question, detail, yes):
+        self.append(f"{question} {detail}")
+        return self.answer
+
+
+@pytest.fixture(autouse=True)
+def questions(monkeypatch):
+    monkeypatch.setattr(page_module, "confirm", asked := Questions())
+    monkeypatch.setattr(Memory, "measure", lambda unloading: Memory(16 * GB, 8 * GB))
+    return asked
+
+
+@pytest.fixture
+def open_page(qtbot, library):
+    pages = []
+
+    def open_page(browse=True):
+        pages.append(page := ModelsPage(library))
+        qtbot.addWidget(page)
+        page.show()
+        if browse and page.welcome:
+            page.welcome.skip.click()
+        return page
+
+    yield open_page
+    for page in pages:
+        page.shut_down()
+
+
+@pytest.fixture
+def wait(qtbot):
+    return lambda condition: qtbot.waitUntil(lambda: bool(condition()), timeout=30_000)
+
+
+def shown(page):
+    return {model_id for model_id, card in page.browser.cards.items() if card.isVisible()}
+
+
+def choose_from_menu(card, words):
+    card.options.click()
+    (menu,) = (menu for menu in card.findChildren(QMenu) if menu.isVisible())
+    next(action for action in menu.actions() if words in action.text()).trigger()
+    menu.hide()
+
+
+def test_the_first_run_offers_three_and_downloads_nothing(open_page, hub):
+    page = open_page(browse=False)
+    assert [card.isVisible() for card in page.welcome.cards] == [True] * 3
+    assert page.welcome.cards[0].variant.built
+    assert hub.requests == []
+
+
+def test_installing_leads_to_a_chat(open_page, qtbot):
+    page = open_page()
+    card = page.browser.cards["tiny"]
+    with qtbot.waitSignal(page.installed_changed, timeout=30_000):
+        card.action.click()
+    assert card.action.text() == "Chat"
+    with qtbot.waitSignal(page.model_chosen) as chosen:
+        card.action.click()
+    assert chosen.args == [BUILT]
+    assert open_page(browse=False).welcome is None
+
+
+def test_a_paused_download_is_still_there_after_a_restart(open_page, hub, library, wait):
+    hub.on_body("model.safetensors", stall_after(50_000))
+    page = open_page()
+    card = page.browser.cards["tiny"]
+    card.action.click()
+    wait(lambda: library.disk_use() > 50_000 and card.action.text() == "Pause")
+    card.action.click()
+    wait(lambda: card.action.text() == "Resume")
+    page.shut_down()
+
+    page = open_page(browse=False)
+    page.browser.filters["installed"].click()
+    card = page.browser.cards["tiny"]
+    assert shown(page) == {"tiny"}
+    assert card.status.text().startswith("Paused at 5")
+    assert "unfinished" in page.disk_use.text()
+    card.action.click()
+    wait(lambda: card.action.text() == "Chat")
+    assert hub.bodies("model.safetensors") == [None, "bytes=50000-"]
+
+
+def test_cancelling_a_running_download_leaves_nothing(open_page, hub, library, wait):
+    hub.on_body("model.safetensors", stall_after(50_000))
+    card = open_page().browser.cards["tiny"]
+    card.action.click()
+    wait(lambda: hub.stalled.is_set() and card.cancel.isVisible())
+    card.cancel.click()
+    wait(lambda: card.action.text() == "Install")
+    assert library.disk_use() == 0
+
+
+def test_a_gated_model_offers_its_page(open_page, hub, wait):
+    hub.gated[CHECKPOINT] = "hf_right"
+    card = open_page().browser.cards["tiny"]
+    card.action.click()
+    wait(lambda: card.action.text() == "Try again")
+    assert f"{hub.url}/{CHECKPOINT}" in card.notice.text()
+    assert card.open_page.isVisible()
+
+
+def test_search_and_filters(open_page):
+    page = open_page()
+    page.browser.filters["vision"].click()
+    page.browser.search.setText("gemma")
+    assert shown(page) == {"gemma-4-omni-e2b"}
+    page.browser.search.setText("qwen")
+    assert page.browser.no_matches.isVisible()
+    page.browser.clear_filters()
+    assert len(shown(page)) == 28
+
+
+def test_a_phone_only_variant_says_what_runs_here(open_page):
+    card = open_page().browser.cards["tiny"]
+    choose_from_menu(card, "phone only")
+    assert not card.action.isEnabled()
+    assert f"{BUILT} runs here" in card.notice.text()
+
+
+def test_the_memory_warning_can_be_overridden(open_page, library, questions, monkeypatch, qtbot):
+    library.pull("tiny")
+    monkeypatch.setattr(Memory, "measure", lambda unloading: Memory(GB, GB if unloading else 10))
+    page = open_page()
+    card = page.browser.cards["tiny"]
+    assert card.fit.text().startswith("Needs")
+    questions.answer = False
+    with qtbot.assertNotEmitted(page.model_chosen):
+        card.action.click()
+    questions.answer = True
+    with qtbot.waitSignal(page.model_chosen):
+        card.action.click()
+    page.set_loaded(BUILT)
+    assert page.browser.cards["smollm2-135m"].fit.text() == "Fits in memory"
+
+
+def test_a_loaded_model_is_deleted_only_once_it_is_unloaded(open_page, library, questions, qtbot):
+    library.pull("tiny")
+    page = open_page()
+    page.set_loaded(BUILT)
+    questions.answer = False
+    with qtbot.assertNotEmitted(page.about_to_remove):
+        page.browser.cards["tiny"].delete.click()
+    questions.answer = True
+    with qtbot.waitSignal(page.about_to_remove):
+        page.browser.cards["tiny"].delete.click()
+    assert library.installed("tiny")
+    with qtbot.waitSignal(page.installed_changed):
+        page.set_loaded(None)
+    assert library.installed("tiny") is None
+
+
+def test_a_file_removed_behind_our_back_can_be_repaired(open_page, library, wait):
+    model = library.pull("tiny")
+    page = open_page()
+    model.files.program.unlink()
+    page.hide(), page.show()
+    card = page.browser.cards["tiny"]
+    assert (card.action.text(), card.notice.text()) == (
+        "Repair",
+        f"{model.files.program} is missing.",
+    )
+    card.action.click()
+    wait(lambda: card.action.text() == "Chat")
+
+
+def test_a_dropped_model_is_described_imported_and_corrected(
+    open_page, model_folder, library, wait
+):
+    page, dragged = open_page(browse=False), QMimeData()
+    dragged.setUrls([QUrl.fromLocalFile(path) for path in sorted(model_folder.iterdir())[::-1]])
+    buttons = Qt.MouseButton.LeftButton, Qt.KeyboardModifier.NoModifier
+    page.dropEvent(QDropEvent(QPointF(), Qt.DropAction.CopyAction, dragged, *buttons))
+    dialog = page.findChild(ImportDialog)
+    assert f"Context {tiny_model.CONTEXT}" in dialog.summary.text()
+    dialog.in_place.click()
+    dialog.confirm.click()
+    card = page.browser.cards["my-export"]
+    wait(lambda: card.action.text() == "Chat")
+    choose_from_menu(card, "Qwen 3")
+    model = library.installed("my-export")
+    assert (model.family.id, model.left_in_place) == ("qwen-3", True)
+
+
+def test_the_dialog_stays_open_on_a_problem(open_page, model_folder, library):
+    library.import_model(ImportRequest(str(model_folder), "my-export"))
+    dialog = open_page().open_import(str(model_folder / "tokenizer.json"))
+    assert "not an ExecuTorch program" in dialog.problem.text()
+    dialog.set_source(str(model_folder))
+    dialog.confirm.click()
+    assert dialog.isVisible()
+    assert "already a model named my-export" in dialog.problem.text()
+    dialog.reject()
+
+
+def test_a_refused_import_is_explained_in_plain_text(open_page, hub, wait):
+    hub.publish("me/tune", tiny_model.checkpoint_files(hidden_act="<b>gelu</b>"))
+    page = open_page()
+    page.open_import("me/tune").confirm.click()
+    wait(page.problem.isVisible)
+    assert 'hidden_act is "<b>gelu</b>"' in page.problem.text()
+    assert "tune" not in page.browser.cards
+    assert {label.textFormat() for label in page.findChildren(QLabel) if label.isVisible()} == {
+        Qt.TextFormat.PlainText
+    }
+
+
+def test_the_folder_moves_beside_other_files(open_page, library, model_folder, monkeypatch, wait):
+    library.pull("tiny")
+    monkeypatch.setattr(QFileDialog, "getExistingDirectory", lambda *_: str(model_folder))
+    page = open_page()
+    page.move_button.click()
+    wait(lambda: "Rushlight models" in page.disk_use.text())
+    assert library.installed("tiny").files.program.is_relative_to(model_folder)
+    assert page.browser.isEnabled()
