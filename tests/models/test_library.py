@@ -1,11 +1,13 @@
 import errno
 import json
+import os
 import shutil
 import threading
 from pathlib import Path
 
 import pytest
 
+from rushlight.engine.program import load_program
 from rushlight.errors import Cancelled, RushlightError
 from rushlight.models.library import ModelLibrary
 from rushlight.models.records import ImportRequest
@@ -169,3 +171,12 @@ def test_a_folder_on_a_missing_disk_is_named_and_can_be_found_again(library, tmp
         library.pull("tiny")
     library.move_folder(tmp_path / "F")
     assert library.installed("tiny")
+
+
+@pytest.mark.skipif(os.name == "nt", reason="Windows refuses to delete a mapped file")
+def test_a_loaded_model_keeps_working_after_it_is_deleted(library):
+    program = load_program(library.pull("tiny").files.program)
+    before = program.forward([5, 6, 7], 0).copy()
+    library.remove("tiny")
+    program.reset()
+    assert (program.forward([5, 6, 7], 0) == before).all()

@@ -45,7 +45,7 @@ def export(
     """Export a Llama-shaped CHECKPOINT folder into the folder OUTPUT.
 
     OUTPUT gets model.pte and the tokenizer files, ready for `rushlight models import`.
-    This needs the `export` extra, and takes about half a minute for each layer.
+    This needs the `export` extra, and takes up to a minute for each layer.
     """
     from rushlight.export.folder import export_folder
 

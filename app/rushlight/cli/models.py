@@ -269,7 +269,7 @@ def _registry_details(entry: Entry, variant: VariantEntry) -> dict[str, Any]:
         "licence": ". ".join(filter(None, [entry.licence, entry.licence_note])) or None,
         "installed": variant.installed,
         "problem": variant.why_not_runnable or variant.damage or None,
-        "variants": {other.id: other.why_not_runnable or "Runs here." for other in entry.variants},
+        "variants": {other.id: other.why_not_runnable or "Runnable." for other in entry.variants},
         "size": variant.size,
         "memory": variant.memory,
         "context": variant.context,

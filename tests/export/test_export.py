@@ -1,0 +1,108 @@
+import hashlib
+import json
+import lzma
+import multiprocessing
+from concurrent.futures import ProcessPoolExecutor
+
+import numpy as np
+import pytest
+
+from rushlight.errors import RushlightError
+from rushlight.export.folder import export_folder
+from rushlight.export.recipe import Recipe
+from rushlight.export.weightless import write_graph
+from rushlight.models.checkpoint import Checkpoint
+from tests.export.make_fixtures import export_tiny
+from tests.models import tiny_model
+from tests.models.shelf import fill
+from tests.models.tiny_model import CHUNK, CONTEXT, OTHER_SEED, checkpoint_files, write_files
+
+
+def cut(folder, precision="int8"):
+    recipe = Recipe(precision, CONTEXT, CHUNK)
+    write_graph(folder / "filled.pte", Checkpoint(folder), recipe, folder / "cut.json")
+
+
+@pytest.mark.parametrize("precision", ["int8", "int4"])
+def test_a_graph_keeps_no_trace_of_the_checkpoint_it_was_cut_from(tmp_path, precision):
+    fill(tmp_path, precision, checkpoint_files(seed=3))
+    cut(tmp_path, precision)
+    committed = tiny_model.GRAPHS / f"tiny-{precision}.json"
+    assert json.loads((tmp_path / "cut.json").read_text()) == json.loads(committed.read_text())
+    skeletons = tmp_path / "cut.xz", committed.with_suffix(".xz")
+    assert len({lzma.decompress(path.read_bytes()) for path in skeletons}) == 1
+
+
+def test_a_file_of_another_checkpoint_gives_no_graph(tmp_path):
+    fill(tmp_path)
+    write_files(tmp_path, checkpoint_files(seed=3))
+    with pytest.raises(RushlightError, match=r"embed_tokens\.weight is not in"):
+        cut(tmp_path)
+    assert not list(tmp_path.glob("cut.*"))
+
+
+def test_equal_tensors_give_no_graph(tmp_path):
+    weights = tiny_model.weights(0)
+    weights["model.norm.weight"] = weights["model.layers.0.input_layernorm.weight"]
+    fill(
+        tmp_path, files=checkpoint_files() | {"model.safetensors": tiny_model.safetensors(weights)}
+    )
+    with pytest.raises(RushlightError, match="pack to the same bytes"):
+        cut(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("recipe", "config", "cause"),
+    [
+        (Recipe(context=64, chunk=64), {}, r"below the context \(64\), not 64"),
+        (Recipe("int4"), {"intermediate_size": 100}, "down_proj.weight have 100 values"),
+        (Recipe(), {"rope_scaling": {"rope_type": "llama3"}}, "rope_type is llama3"),
+        (Recipe(), {"attention_bias": True}, "attention_bias is True"),
+        (Recipe(), {"model_type": "gpt2"}, 'model_type is "gpt2"'),
+        (Recipe(), {"hidden_size": "wide"}, "does not describe a Llama-shaped model"),
+    ],
+)
+def test_what_cannot_be_exported_is_refused_at_once(tmp_path, recipe, config, cause):
+    source = write_files(tmp_path / "in", checkpoint_files(**config))
+    with pytest.raises(RushlightError, match=cause):
+        export_folder(source, tmp_path / "out", recipe)
+    assert not (tmp_path / "out").exists()
+
+
+def test_an_earlier_export_is_not_overwritten(tmp_path):
+    write_files(tmp_path, checkpoint_files() | {"model.pte": b"an hour's work"})
+    with pytest.raises(RushlightError, match="already exists"):
+        export_folder(tmp_path, tmp_path, Recipe())
+
+
+def in_child(function, *arguments):
+    """The stock binding cannot share a process with ours."""
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as child:
+        return child.submit(function, *arguments).result()
+
+
+@pytest.mark.reference
+def test_the_exporter_still_writes_the_recorded_file(tmp_path):
+    program = in_child(export_tiny, tmp_path, OTHER_SEED, "int4")
+    assert hashlib.sha256(program.read_bytes()).hexdigest() == tiny_model.exported_sha256("int4")
+
+
+def transformers_logits(folder, tokens):
+    import torch
+    from transformers import LlamaForCausalLM
+
+    model = LlamaForCausalLM.from_pretrained(folder, dtype=torch.float32)
+    return model(torch.tensor([tokens])).logits[0].detach().numpy()
+
+
+@pytest.mark.reference
+def test_a_float32_export_gives_the_logits_of_transformers(tmp_path):
+    from rushlight.engine.program import load_program
+
+    program = load_program(in_child(export_tiny, tmp_path, OTHER_SEED, "float32"))
+    tokens = list(range(3, 3 + CHUNK + 9))
+    expected = in_child(transformers_logits, tmp_path / f"checkpoint-{OTHER_SEED}", tokens)
+    for start, end in [(0, CHUNK), (CHUNK, CHUNK + 1), (CHUNK + 1, CHUNK + 9)]:
+        np.testing.assert_allclose(
+            program.forward(tokens[start:end], start), expected[end - 1], atol=1e-4
+        )
