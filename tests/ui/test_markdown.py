@@ -113,6 +113,12 @@ def test_markup_still_works_between_prices(qapp):
     assert copied(view_of("**$5** or **$10**, 这是**重点**内容")) == "$5 or $10, 这是重点内容"
 
 
+def test_code_after_a_table_has_room_for_its_header(qapp):
+    view = view_of("a | b\n-|-\n1 | 2\n```\ncode\n```")
+    cell, code = (view.cursorRect(view.document().find(text)) for text in ("2", "code"))
+    assert cell.bottom() < view.findChild(QAbstractButton).y() < code.top()
+
+
 def test_lists_keep_their_numbers(qapp):
     assert copied(view_of("3. a\n   - b\n7. c")) == "3.\ta\n◦\tb\n7.\tc"
 

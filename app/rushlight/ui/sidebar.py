@@ -154,6 +154,7 @@ class _SearchBox(QLineEdit):
 
     def __init__(self) -> None:
         super().__init__(placeholderText="Search chats")
+        styled(self, "search")
         self.setAccessibleName("Search chats")
         self.setMaxLength(200)
         lens = QIcon(pixmap("search", LIGHT.faint, 16, 2.0))

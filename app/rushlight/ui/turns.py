@@ -26,6 +26,8 @@ from rushlight.ui.model_host import ModelHost
 from rushlight.ui.notices import Notices
 from rushlight.ui.worker import Job
 
+THINKING = "Thinking…"
+
 _BATCH_MS = 50
 
 
@@ -187,7 +189,7 @@ class Turns(QObject):
             case TextDelta():
                 turn.written[event.part] = turn.written.get(event.part, "") + event.text
                 turn.used_tokens += 1  # Near enough for the meter, until the reply has its ids.
-                turn.phase = "Thinking…" if event.part == "reasoning" else "Writing…"
+                turn.phase = THINKING if event.part == "reasoning" else "Writing…"
                 if event.part == "reasoning":
                     turn.thinking_since = turn.thinking_since or time.monotonic()
                     turn.reasoning_s = time.monotonic() - turn.thinking_since

@@ -21,7 +21,7 @@ class Written(NamedTuple):
     start: int
     """Where the document ended before this block."""
     line: int
-    """Its place among the document's own blocks."""
+    """Its place, or its first cell's, among the document's own blocks."""
     table: QTextTable | None = None
     row: int = 0
 
@@ -63,6 +63,7 @@ class DocumentWriter:
         cursor.movePosition(QTextCursor.MoveOperation.End, QTextCursor.MoveMode.KeepAnchor)
         cursor.removeSelectedText()
         del self.written[kept:]
+        self._set_room_after_table(0)
         if self._ends_with_spare_line():
             cursor.setBlockFormat(QTextBlockFormat())
             cursor.setBlockCharFormat(QTextCharFormat())
@@ -90,6 +91,7 @@ class DocumentWriter:
             self._append_row(cursor, previous, block)
             return
         paragraph = self._formats.paragraph(previous, block)
+        self._set_room_after_table(paragraph.topMargin())
         plain = self._formats.span(block, Span(""))
         if self._ends_with_spare_line():
             cursor.setBlockFormat(paragraph)
@@ -109,7 +111,7 @@ class DocumentWriter:
         self.written.append(Written(block, start, line))
 
     def _append_row(self, cursor: QTextCursor, previous: Block | None, block: Block) -> None:
-        start, line = cursor.position(), cursor.blockNumber()
+        start = cursor.position()
         table = None if block.opens else self.written[-1].table
         if table is None:
             table = cursor.insertTable(1, len(block.cells), self._formats.table(previous, block))
@@ -122,12 +124,20 @@ class DocumentWriter:
             inside = place.firstCursorPosition()
             inside.setBlockFormat(self._formats.cell_paragraph(cell))
             self._insert(inside, block, cell.spans)
+        line = table.cellAt(row, 0).firstCursorPosition().blockNumber()
         self.written.append(Written(block, start, line, table, row))
 
     def _insert(self, cursor: QTextCursor, block: Block, spans: Sequence[Span]) -> None:
         for span in spans:
             text = span.text.translate(_WITHIN_ONE_BLOCK)
             cursor.insertText(text, self._formats.span(block, span))
+
+    def _set_room_after_table(self, room: float) -> None:
+        # Qt ignores the top margin of a block that follows a table.
+        table = self.written[-1].table if self.written else None
+        if table is not None and (margins := table.format()).bottomMargin() != room:
+            margins.setBottomMargin(room)
+            table.setFormat(margins)
 
     def _keep_room_for_first_header(self) -> None:
         # Qt ignores the top margin of a document's first block.

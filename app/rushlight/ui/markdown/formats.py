@@ -62,6 +62,7 @@ class Formats:
     def paragraph(self, previous: Block | None, block: Block) -> QTextBlockFormat:
         code = block.kind == "code"
         result = self._directed("" if code else block.text)
+        leftward = result.layoutDirection() == Qt.LayoutDirection.RightToLeft
         result.setTopMargin(self.gap(previous, block))
         # Extra distance, unlike a proportional height, leaves room for taller scripts.
         result.setLineHeight(
@@ -72,14 +73,17 @@ class Formats:
         if code:
             result.setLeftMargin(indent + CODE_PADDING)
             result.setRightMargin(CODE_PADDING)
-        elif result.layoutDirection() == Qt.LayoutDirection.RightToLeft:
+        elif leftward:
             result.setRightMargin(indent)
         else:
             result.setLeftMargin(indent)
         if block.marker:
             hang = self._em * LIST_INDENT
             result.setTextIndent(-hang + (0.35 * self._em if len(block.marker) == 1 else 0))
-            result.setTabPositions([QTextOption.Tab(hang, QTextOption.TabType.LeftTab)])
+            # Qt swaps the two kinds of tab in a right-to-left paragraph.
+            kind = QTextOption.TabType.RightTab if leftward else QTextOption.TabType.LeftTab
+            stops = hang, 1.5 * hang, 2 * hang
+            result.setTabPositions([QTextOption.Tab(stop, kind) for stop in stops])
         result.setHeadingLevel(block.level)
         return result
 
@@ -88,6 +92,7 @@ class Formats:
         scale = _HEADING_SCALES.get(block.level, 1.0)
         if block.kind in ("code", "formula") or "code" in span.styles:
             result.setFontFamilies(self._code_families)
+            result.setFontFixedPitch(True)
             scale *= 0.88
         if scale != 1:
             result.setProperty(QTextCharFormat.Property.FontPixelSize, round(self._em * scale))
@@ -97,8 +102,6 @@ class Formats:
             result.setFontItalic(True)
         if "s" in span.styles:
             result.setFontStrikeOut(True)
-        if "code" in span.styles:
-            result.setBackground(QColor(self.colors.surface))
         if span.link:
             result.setAnchor(True)
             result.setAnchorHref(span.link)

@@ -1,13 +1,11 @@
 """A read-only text widget that is as tall as its text, and takes that text as it grows."""
 
-import bisect
 import math
 import re
 from functools import partial
 
-from PySide6.QtCore import QMimeData, QRectF, Qt, QUrl
+from PySide6.QtCore import QMimeData, Qt, QUrl
 from PySide6.QtGui import (
-    QColor,
     QDesktopServices,
     QKeyEvent,
     QPainter,
@@ -17,10 +15,10 @@ from PySide6.QtGui import (
 )
 from PySide6.QtWidgets import QTextBrowser
 
+from rushlight.ui.markdown.backdrop import Backdrop
 from rushlight.ui.markdown.dialect import is_safe_link
-from rushlight.ui.markdown.document import LINE_BREAK, DocumentWriter, Written
-from rushlight.ui.markdown.formats import CODE_HEADER, CODE_PADDING, Formats, is_right_to_left
-from rushlight.ui.markdown.highlight import CodeRegion
+from rushlight.ui.markdown.document import LINE_BREAK, DocumentWriter
+from rushlight.ui.markdown.formats import CODE_HEADER, CODE_PADDING, Formats
 from rushlight.ui.markdown.stream import BlockStream
 from rushlight.ui.theme import TextSize, colors, font
 from rushlight.ui.widgets import CopyButton, styled
@@ -54,6 +52,7 @@ class TextView(QTextBrowser):
         self._formats = Formats(colors(), font(size).pixelSize(), muted=muted)
         self._stream = BlockStream(markdown=markdown)
         self._writer = DocumentWriter(self.document(), self._formats)
+        self._backdrop = Backdrop(self.document(), self._writer, self._formats)
         self._copy_buttons: list[CopyButton] = []
         self._shown = ("", True)
 
@@ -81,7 +80,7 @@ class TextView(QTextBrowser):
         if self._writer.written and self._writer.written[-1].block.kind == "code":
             height += CODE_PADDING + 1
         for button, region in zip(self._copy_buttons, self._writer.regions, strict=True):
-            top = self._line_area(region.first_line).top() - CODE_HEADER
+            top = self._backdrop.line_area(region.first_line).top() - CODE_HEADER
             button.move(width - button.width() - 5, round(top) + 4)
         self.resize(width, height)
         return height
@@ -101,16 +100,8 @@ class TextView(QTextBrowser):
             super().keyPressEvent(event)
 
     def paintEvent(self, event: QPaintEvent) -> None:
-        top, bottom = float(event.rect().top()), float(event.rect().bottom())
         with QPainter(self.viewport()) as painter:
-            painter.setRenderHint(QPainter.RenderHint.Antialiasing)
-            for region in self._writer.regions:
-                self._paint_code_panel(painter, region, top, bottom)
-            written = self._writer.written
-            first = bisect.bisect(written, top, key=lambda each: self._line_area(each.line).top())
-            for index in range(max(0, first - 1), len(written)):
-                if not self._paint_lines_of(painter, index, bottom):
-                    break
+            self._backdrop.paint(painter, event.rect(), self.width())
         super().paintEvent(event)
 
     def _restore_selection(self, anchor: int, position: int, selected: str) -> None:
@@ -137,52 +128,6 @@ class TextView(QTextBrowser):
 
     def _code(self, index: int) -> str:
         return "\n".join(self._writer.regions[index].lines)
-
-    def _line_area(self, line: int) -> QRectF:
-        document = self.document()
-        return document.documentLayout().blockBoundingRect(document.findBlockByNumber(line))
-
-    def _paint_code_panel(
-        self, painter: QPainter, region: CodeRegion, top: float, bottom: float
-    ) -> None:
-        upper = self._line_area(region.first_line).top() - CODE_HEADER
-        lower = self._line_area(region.first_line + len(region.lines) - 1).bottom() + CODE_PADDING
-        if lower < top or upper > bottom:
-            return
-        theme, width = self._formats.colors, self.width() - region.indent
-        # Only the part in sight is drawn, with enough to spare that its corners are not.
-        panel = QRectF(region.indent, max(upper, top - 20), width, 0)
-        panel.setBottom(min(lower, bottom + 20))
-        painter.setPen(QColor(theme.hairline))
-        painter.setBrush(QColor(theme.code))
-        painter.drawRoundedRect(QRectF(panel.toRect()).adjusted(0.5, 0.5, -0.5, -0.5), 10, 10)
-        painter.setPen(QColor(theme.muted))
-        painter.setFont(font("small"))
-        caption = QRectF(region.indent + CODE_PADDING, upper, width - 60, CODE_HEADER - 2)
-        painter.drawText(caption, Qt.AlignmentFlag.AlignVCenter, region.language or "text")
-
-    def _paint_lines_of(self, painter: QPainter, index: int, bottom: float) -> bool:
-        """Draw a block's quote bars or its rule. False once the blocks are out of sight."""
-        block, _, line, table, _ = self._writer.written[index]
-        area, color = self._line_area(line), QColor(self._formats.colors.border)
-        if block.kind == "rule":
-            painter.fillRect(QRectF(0, round(area.center().y()), self.width(), 1), color)
-        for depth, container in enumerate(block.containers):
-            if container == ">" and table is None:
-                left = self._formats.indent(block.containers[:depth])
-                if block.kind != "code" and is_right_to_left(block.text):
-                    left = self.width() - left - 3
-                bar = QRectF(left, area.top(), 3, area.height())
-                if following := self._next_within(index, block.containers[: depth + 1]):
-                    bar.setBottom(self._line_area(following.line).top())
-                painter.fillRect(bar.toAlignedRect(), color)
-        return area.top() <= bottom
-
-    def _next_within(self, index: int, containers: str) -> Written | None:
-        following = self._writer.written[index + 1 : index + 2]
-        return next(
-            (each for each in following if each.block.containers.startswith(containers)), None
-        )
 
 
 def _open_link(address: QUrl) -> None:

@@ -37,7 +37,7 @@ class SettingsPanel(QFrame):
         self._autosave = workspace.autosave
         self._chat_id, self._model = 0, self._host.model
         self.system_prompt = TextInput("System prompt", lines=(4, 12), size="normal", submits=False)
-        self.system_prompt.setPlaceholderText("How the model should behave in this chat")
+        self.system_prompt.setPlaceholderText("How the model should behave")
         self.system_prompt.textChanged.connect(self._on_prompt_typed)
         self.system_prompt.refused.connect(lambda why: self._notices.post("action", why))
         self.fields = {option.name: OptionField(option) for option in OPTIONS}

@@ -13,6 +13,7 @@ from rushlight.ui.transcript.footer import Footer
 from rushlight.ui.transcript.reasoning import ReasoningBlock
 from rushlight.ui.transcript.state import MessageRequests, RowState
 from rushlight.ui.transcript.view import Row
+from rushlight.ui.turns import THINKING
 from rushlight.ui.widgets import button, label
 
 _BUBBLE_SHARE, _BUBBLE_SIDE, _BUBBLE_TOP = 0.8, 16, 10
@@ -122,7 +123,8 @@ class MessageRow(Row):
         self.error.setVisible(bool(self.error.text()))
         self.footer.show_state(state)
         self.footer.reveal(state.is_last or self.underMouse())
-        self.footer.setVisible(not self.editor)
+        # The reasoning's own header already says so.
+        self.footer.setVisible(not self.editor and state.phase != THINKING)
 
     def _stack(self, width: int) -> int:
         left, inner, top = _ICON_INSET, width - 2 * _ICON_INSET, 12
@@ -157,7 +159,9 @@ class MessageRow(Row):
         needed = math.ceil(self.body.document().idealWidth()) + 1
         height = self.body.fit(max(needed, 180 if self._unfold else 4)) + 2 * _BUBBLE_TOP
         width = self.body.width() + 2 * _BUBBLE_SIDE
-        self.body.move(right - width + _BUBBLE_SIDE, top + _BUBBLE_TOP)
+        self.body.move(
+            right - width + _BUBBLE_SIDE, top + _BUBBLE_TOP + 2
+        )  # Lines trail their spacing.
         if self._unfold:
             self._unfold.adjustSize()
             self._unfold.move(self.body.x() - 9, top + height - 6)

@@ -8,7 +8,7 @@ from PySide6.QtCore import QPoint, QSignalBlocker, Qt, Signal
 from PySide6.QtGui import QKeyEvent, QResizeEvent
 from PySide6.QtWidgets import QAbstractScrollArea, QApplication, QFrame, QWidget
 
-from rushlight.ui.widgets import IconButton
+from rushlight.ui.widgets import IconButton, frame
 
 COLUMN_WIDTH, SIDE_PADDING = 736, 24
 
@@ -61,6 +61,8 @@ class Transcript(QAbstractScrollArea):
         self.jump.setParent(self)
         self.jump.adjustSize()
         self.jump.hide()
+        self._top_edge = frame("edge")
+        self._top_edge.setParent(self)
 
     def show_rows(self, keys: list[int]) -> None:
         """Rows that stay keep their state, and the view keeps its place among them."""
@@ -107,6 +109,7 @@ class Transcript(QAbstractScrollArea):
 
     def resizeEvent(self, event: QResizeEvent) -> None:
         self.arrange()
+        self._top_edge.resize(self.width(), 1)
         self.jump.move((self.width() - self.jump.width()) // 2, self.height() - 46)
 
     def focusNextPrevChild(self, forward: bool) -> bool:
@@ -195,6 +198,7 @@ class Transcript(QAbstractScrollArea):
             bar.setPageStep(room - bar.singleStep())
             bar.setValue(self._position)
         bar.setEnabled(bar.maximum() > 0)
+        self._top_edge.setVisible(self._position > 0)
         self.jump.setVisible(bool(tops) and not self._following)
 
     def _column_width(self) -> int:
