@@ -1,0 +1,265 @@
+"""How quick the window is: launch, streaming, a long code block and a long chat.
+
+It runs the real window on a scratch data folder, with SmolLM2-135M from your own (installed if
+need be). Give it a display, such as `xvfb-run -a`, or painting is not the real thing.
+"""
+
+import argparse
+import json
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from itertools import pairwise
+from pathlib import Path
+
+from PySide6.QtCore import QAbstractEventDispatcher, QEvent, QEventLoop
+from PySide6.QtWidgets import QApplication
+
+from rushlight.chat.messages import Reply, TextDelta, Timings
+from rushlight.cli.models import pull_with_progress
+from rushlight.history.records import ChatSettings
+from rushlight.models.library import ModelLibrary
+from rushlight.models.records import ImportRequest
+from rushlight.paths import data_folder
+from rushlight.ui.preferences import Preferences
+from rushlight.ui.theme import Theme
+from rushlight.ui.window import MainWindow
+from rushlight.ui.worker import load_chat
+
+PROMPT = "Write a long guide to Python's dictionaries, with lists and code."
+TOKENS, END_TOKEN = 400, 2
+ROUNDS = 5
+
+# The `rushlight` command itself, which reports once its first frame has been painted.
+LAUNCH = """
+import os, sys, time
+from rushlight.cli.main import main
+from rushlight.ui.window import MainWindow
+def report(window):
+    print(time.time(), "rushlight.engine._native" in sys.modules, flush=True)
+    os._exit(0)
+MainWindow._finish_starting = report
+main()
+"""
+
+REPLY = """Here is **step {0}**, with `inline code` and a [link](https://example.com).
+
+1. First, gather what you need, and check that nothing on the list is missing.
+2. Then run this:
+
+```python
+for number in range({0}):
+    print("step", number)
+```
+"""
+
+
+class Session:
+    """An open window with its model loaded."""
+
+    def __init__(self, home, theme, loader=load_chat):
+        self.window = MainWindow(home, Preferences(model="model"), theme, loader)
+        self.workspace, self.page = self.window.workspace, self.window.page
+
+    def __enter__(self):
+        self.window.show()
+        while not self.workspace.host.is_ready:
+            run_until(self.workspace.host.changed)
+        return self
+
+    def __exit__(self, *error):
+        self.window.close()
+        self.window.shut_down()
+        self.window.deleteLater()
+        settle()
+
+    def begin(self, text, sampling):
+        self.window.commands.new()
+        self.workspace.store.hold_settings(self.page.chat_id, ChatSettings(sampling=sampling))
+        self.page.composer.input.set_text(text)
+        self.page.send()
+
+    def ask(self, text, sampling):
+        self.begin(text, sampling)
+        run_until(self.workspace.turns.ended)
+        return self.page.conversation.last()
+
+
+class CodeWriter:
+    """Stands in for a model, to write 1,000 lines of code at a steady pace."""
+
+    context_length, thinking_default = 32768, None
+
+    def __init__(self, files):
+        self.lines = ["```python\n"]
+        self.lines += (
+            f'total = add(total, "item {n:04}", {n % 10})  # a note\n' for n in range(1000)
+        )
+
+    def respond(self, request, cancel):
+        for line in self.lines:
+            time.sleep(0.02)
+            yield TextDelta("content", line)
+        yield Reply("".join(self.lines), "", "stop", (), (), Timings(), 0)
+
+    def close(self):
+        pass
+
+
+def run_until(signal):
+    loop = QEventLoop()
+    signal.connect(loop.quit)
+    loop.exec()
+
+
+def timed_turns(goes_on):
+    """Turns the event loop by hand. Gives the milliseconds of each turn that had work to do."""
+    dispatcher = QAbstractEventDispatcher.instance()
+    while goes_on():
+        time.sleep(0.002)
+        began = time.perf_counter()
+        if dispatcher.processEvents(QEventLoop.ProcessEventsFlag.AllEvents):
+            yield 1000 * (time.perf_counter() - began)
+
+
+def settle():
+    for _ in range(3):
+        QApplication.processEvents()
+    QApplication.sendPostedEvents(None, QEvent.Type.DeferredDelete)
+
+
+def rushlight(home, *arguments):
+    environment = os.environ | {"RUSHLIGHT_HOME": str(home)}
+    return subprocess.check_output([sys.executable, *arguments], env=environment, text=True)
+
+
+def launch(home, theme):
+    with Session(home, theme) as session:
+        session.page.open(add_chat(session.workspace.store, 20))
+    seconds = []
+    for _ in range(ROUNDS):
+        began = time.time()
+        painted, had_runtime = rushlight(home, "-c", LAUNCH).split()
+        assert had_runtime == "False", "The runtime was loaded before the first paint."
+        seconds.append(float(painted) - began)
+    yield "Launch to first paint, s", statistics.median(seconds), "<=", 1
+
+
+def streaming(home, theme):
+    sampling = {"seed": 1, "max_tokens": TOKENS, "banned_tokens": [END_TOKEN]}
+    flags = "--seed", "1", "--max-tokens", str(TOKENS), "--banned-tokens", str(END_TOKEN)
+    turns, speeds, shares = [], [], []
+    with Session(home, theme) as session:
+        for _ in range(ROUNDS):
+            printed = rushlight(
+                home, "-m", "rushlight", "chat", "-m", "model", "--json", *flags, PROMPT
+            )
+            command_line = json.loads(printed)
+            began, busy = time.perf_counter(), time.thread_time()
+            made = session.ask(PROMPT, sampling).generation
+            shares.append(100 * (time.thread_time() - busy) / (time.perf_counter() - began))
+            assert list(made.tokens) == command_line["tokens"]
+            speeds.append(
+                (made.timings.decode_tokens_per_s, command_line["timings"]["decode_tokens_per_s"])
+            )
+        for _ in range(2):
+            session.begin(PROMPT, sampling)
+            turns += timed_turns(lambda: session.workspace.turns.current)
+    yield "Event-loop turn, 99th percentile, ms", statistics.quantiles(turns, n=100)[98], "<=", 16
+    yield "  median, ms", statistics.median(turns), None, None
+    yield f"  longest of {len(turns):,}, ms", max(turns), None, None
+    yield "The window's own thread, % of a core", statistics.median(shares), None, None
+    in_window, on_command_line = map(statistics.median, zip(*speeds, strict=True))
+    yield "Decode in the window, tokens/s", in_window, None, None
+    yield "Decode on the command line, tokens/s", on_command_line, None, None
+    yield "  ratio, median of pairs", statistics.median(a / b for a, b in speeds), ">=", 0.9
+
+
+def code_block(home, theme):
+    clock = []
+    with Session(home, theme, CodeWriter) as session:
+        session.workspace.turns.progressed.connect(lambda: clock.append(time.thread_time()))
+        session.ask("Write code.", {})
+    costs = [1000 * (after - before) for before, after in pairwise(clock)]
+    tenth = len(costs) // 10
+    # The view is not yet full in the first tenth, so it has less to paint.
+    early, late = statistics.mean(costs[tenth : 2 * tenth]), statistics.mean(costs[-tenth:])
+    yield "Update at lines 100 to 200 of code, CPU ms", early, None, None
+    yield "Update at lines 900 to 1,000, CPU ms", late, None, None
+    yield "  ratio", late / early, "<=", 1.25
+
+
+def add_chat(store, length):
+    with store.transaction():
+        chat, parent = store.create_chat(), None
+        for number in range(length // 2):
+            parent = store.add_message(chat, parent, "user", f"What is step {number}?").id
+            parent = store.add_message(chat, parent, "assistant", REPLY.format(number)).id
+    return chat
+
+
+def long_chat(home, theme):
+    with Session(home, theme, CodeWriter) as session:
+        window, page, store = session.window, session.page, session.workspace.store
+        bar = page.conversation.view.verticalScrollBar()
+
+        def scroll(chat):
+            for _ in range(16):
+                bar.setValue(bar.value() - 100)
+                settle()
+
+        def resize(chat):
+            for width in (*range(1000, 700, -30), 1160):
+                window.resize(width, window.height())
+                settle()
+
+        steps = {"Open": page.open, "Scroll": scroll, "Resize": resize}
+        chats, blank = (
+            {length: add_chat(store, length) for length in (20, 2000)},
+            store.blank_chat(),
+        )
+        costs = {(name, length): [] for name in steps for length in chats}
+        for _ in range(2 * ROUNDS):
+            for length, chat in chats.items():
+                page.open(blank)
+                settle()
+                for name, step in steps.items():
+                    began = time.thread_time()
+                    step(chat)
+                    settle()
+                    costs[name, length].append(1000 * (time.thread_time() - began))
+    for name in steps:
+        short, long = (statistics.median(costs[name, length]) for length in chats)
+        yield (
+            f"{name}: {long:.0f} CPU ms for 2,000 messages, {short:.0f} for 20",
+            long / short,
+            "<=",
+            2,
+        )
+
+
+def main():
+    parts = {part.__name__: part for part in (launch, streaming, code_block, long_chat)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--only", choices=parts)
+    only = parser.parse_args().only
+    library = ModelLibrary(data_folder())
+    program = pull_with_progress(library, "smollm2-135m").files.program
+    theme, missed = Theme(QApplication([]), "light"), 0
+    with tempfile.TemporaryDirectory() as scratch:
+        home = Path(scratch)
+        ModelLibrary(home).import_model(ImportRequest(str(program), "model", in_place=True))
+        for part in [parts[only]] if only else parts.values():
+            for name, value, relation, target in part(home, theme):
+                met = not relation or (value <= target if relation == "<=" else value >= target)
+                verdict = f"  {relation} {target}: {'met' if met else 'MISSED'}" if relation else ""
+                print(f"{name:52}{value:8.2f}{verdict}", flush=True)
+                missed += not met
+    return 1 if missed else 0
+
+
+if __name__ == "__main__":
+    raise SystemExit(main())
