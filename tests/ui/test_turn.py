@@ -192,3 +192,12 @@ def test_a_paste_of_ten_megabytes_is_refused_with_the_limit(launch):
     paste.setText("x" * 10_000_000)
     app.composer.input.insertFromMimeData(paste)
     assert app.draft() == "Keep me" and "1,000,000" in app.notices.text("action")
+
+
+def test_a_finished_reply_is_not_continued_by_the_shortcut(launch, scripted):
+    app = launch("Done.")
+    app.ask("Hello")
+    before = app.last()
+    app.command("Continue the reply")
+    assert "no unfinished reply" in app.notices.text("action")
+    assert (len(scripted.requests), app.last()) == (1, before)

@@ -3,12 +3,11 @@
 from datetime import date
 
 from PySide6.QtCore import QModelIndex, QPoint, Qt, QTimer, Signal
-from PySide6.QtGui import QContextMenuEvent, QIcon, QKeyEvent, QMouseEvent
-from PySide6.QtWidgets import QFrame, QLineEdit, QListView
+from PySide6.QtGui import QContextMenuEvent, QKeyEvent, QMouseEvent
+from PySide6.QtWidgets import QFrame, QListView
 
 from rushlight.ui.chat_list import MENU_WIDTH, ChatDelegate, ChatListModel, under_headings
-from rushlight.ui.icons import pixmap
-from rushlight.ui.theme import LIGHT
+from rushlight.ui.search_box import SearchBox
 from rushlight.ui.widgets import STRETCH, Glyph, IconButton, column, label, row, styled
 from rushlight.ui.workspace import Workspace
 
@@ -75,7 +74,7 @@ class Sidebar(QFrame):
             workspace.turns,
         )
         self.new_chat = IconButton("new-chat", "New chat", size=34)
-        self.search = _SearchBox()
+        self.search = SearchBox("Search chats")
         self.list = ChatListView()
         self.empty = label("", "small", "muted", wrap=True)
         self.empty.setAlignment(Qt.AlignmentFlag.AlignHCenter)
@@ -147,23 +146,3 @@ class Sidebar(QFrame):
         if first := self.neighbour(0, 0):
             self.list.setCurrentIndex(self.list.chats.index_of(first))
             self.list.setFocus()
-
-
-class _SearchBox(QLineEdit):
-    left_downward = Signal()
-
-    def __init__(self) -> None:
-        super().__init__(placeholderText="Search chats")
-        styled(self, "search")
-        self.setAccessibleName("Search chats")
-        self.setMaxLength(200)
-        lens = QIcon(pixmap("search", LIGHT.faint, 16, 2.0))
-        self.addAction(lens, QLineEdit.ActionPosition.LeadingPosition).setText("Search")
-
-    def keyPressEvent(self, event: QKeyEvent) -> None:
-        if event.key() == Qt.Key.Key_Down:
-            self.left_downward.emit()
-        elif event.key() == Qt.Key.Key_Escape:
-            self.clear()
-        else:
-            super().keyPressEvent(event)

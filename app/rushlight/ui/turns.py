@@ -107,6 +107,8 @@ class Turns(QObject):
         self._begin(message.chat_id, instead_of=message if message.role == "assistant" else None)
 
     def resume(self, reply: StoredMessage) -> None:
+        if not reply.can_continue:
+            raise RushlightError("There is no unfinished reply to continue.")
         self._begin(reply.chat_id, unfinished=reply)
 
     def stop(self, *, wait: bool = True) -> None:

@@ -77,6 +77,7 @@ class MainWindow(QMainWindow):
             self._on_host_changed()
         self._pages.setCurrentWidget(self.models_page)
         self._arrange()
+        self.models_page.setFocus()
 
     def show_sidebar(self, shown: bool) -> None:
         self._preferences.sidebar_open = shown

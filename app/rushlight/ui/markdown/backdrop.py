@@ -81,7 +81,7 @@ class Backdrop:
                 for area in self._code_areas(
                     self._document.findBlockByNumber(written.line + offset)
                 ):
-                    painter.drawRoundedRect(area.adjusted(-2, -1, 2, 1), 4, 4)
+                    painter.drawRoundedRect(area.adjusted(-1, -1, 1, 1), 4, 4)
 
     def _code_areas(self, paragraph: QTextBlock) -> list[QRectF]:
         layout, areas = paragraph.layout(), []

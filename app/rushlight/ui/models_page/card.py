@@ -57,6 +57,7 @@ class ModelCard(QFrame):
         unfinished = [variant for variant in entry.variants if variant.downloaded is not None]
         stored = [variant for variant in entry.variants if variant.on_disk]
         self._chosen = [*unfinished, *stored, entry.default][0].id
+        self._is_put_forward = False
 
         self._title = label(size="reading", strong=True, wrap=True)
         self._chips = {name: _chip(name.capitalize()) for name in TRAITS if name != "installed"}
@@ -78,17 +79,15 @@ class ModelCard(QFrame):
         self._transfer = QWidget()
         self._transfer.setLayout(column(self.bar, status, spacing=2, margins=(0, 4, 0, 0)))
 
-        description = column(self._title, self.facts, spacing=2)
         chips = row(self._loaded, self.fit, *self._chips.values(), STRETCH, spacing=4)
+        description = column(self._title, self.facts, 4, chips, spacing=3)
         if recommendation:
             description.insertWidget(0, label(recommendation, "small", "accent", strong=True))
         heading = row(description, self.delete, self.options, self.action, spacing=4)
         heading.setStretch(0, 1)
         notice = row(self.notice, self.open_page)
         notice.setStretch(0, 1)
-        self.setLayout(
-            column(heading, chips, notice, self._transfer, spacing=6, margins=(16, 12, 12, 12))
-        )
+        self.setLayout(column(heading, notice, self._transfer, margins=(16, 14, 16, 14)))
         self.show_entry(entry, situation)
 
     @property
@@ -103,6 +102,11 @@ class ModelCard(QFrame):
     @property
     def _underway(self) -> bool:
         return self._job is not None and self._job.state in ("queued", "running")
+
+    def put_forward(self) -> None:
+        """Make its action the one that stands out on the page."""
+        self._is_put_forward = True
+        self._show_action()
 
     def choose(self, variant_id: str) -> None:
         self._chosen = variant_id
@@ -168,7 +172,8 @@ class ModelCard(QFrame):
         self.action.setEnabled(
             variant.runnable and not (action == "Repair" and self.entry.imported)
         )
-        _restyle(self.action, "look", "primary" if variant.installed else "plain")
+        stands_out = variant.installed or (self._is_put_forward and not self._underway)
+        _restyle(self.action, "look", "primary" if stands_out else "plain")
 
     def _notice(self) -> tuple[str, Tone]:
         variant, job = self.variant, self._job

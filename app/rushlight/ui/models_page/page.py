@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 
 from PySide6.QtCore import QMimeData, Qt, Signal
-from PySide6.QtGui import QDragEnterEvent, QDropEvent, QShowEvent
+from PySide6.QtGui import QDragEnterEvent, QDropEvent, QFocusEvent, QShowEvent
 from PySide6.QtWidgets import QFileDialog, QStackedWidget, QWidget
 
 from rushlight.errors import Cancelled, RushlightError
@@ -86,7 +86,7 @@ class ModelsPage(QWidget):
             waiting, self._after_unload, self._loaded = self._after_unload, [], name
             for proceed in waiting:
                 proceed()
-        self.refresh()
+            self.refresh()
 
     def open_import(self, source: str = "") -> ImportDialog:
         dialog = ImportDialog(self._library.catalogue, self._start_import, self)
@@ -114,6 +114,9 @@ class ModelsPage(QWidget):
         if not event.spontaneous() and any(variant.installed for variant in self._variants()):
             self._browse()
         self.refresh()
+
+    def focusInEvent(self, event: QFocusEvent) -> None:
+        (self.browser if self.browser.isVisible() else self.welcome or self).setFocus()
 
     def dragEnterEvent(self, event: QDragEnterEvent) -> None:
         event.setAccepted(bool(_dropped_source(event.mimeData())) and not self._moving)

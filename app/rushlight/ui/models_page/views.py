@@ -4,11 +4,12 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from PySide6.QtCore import Qt, Signal
-from PySide6.QtWidgets import QBoxLayout, QLineEdit, QScrollArea, QVBoxLayout, QWidget
+from PySide6.QtWidgets import QBoxLayout, QScrollArea, QVBoxLayout, QWidget
 
 from rushlight.models.entries import TRAITS, Entry
 from rushlight.models.memory import Suggestion
 from rushlight.ui.models_page.card import ModelCard
+from rushlight.ui.search_box import SearchBox
 from rushlight.ui.widgets import STRETCH, EmptyState, Glyph, button, column, label, row, styled
 
 _COLUMN_WIDTH = 768
@@ -50,6 +51,8 @@ class Welcome(QWidget):
     def __init__(self, suggestions: list[Suggestion], make_card: MakeCard) -> None:
         super().__init__()
         self.cards = [make_card(pick.entry, pick.reason) for pick in suggestions]
+        if self.cards:
+            self.cards[0].put_forward()
         self.skip = button("See all models", self.skipped.emit, "quiet")
         headline = label("Choose a model to begin", "headline", strong=True, wrap=True)
         sentence = label(
@@ -74,6 +77,8 @@ class Welcome(QWidget):
             margins=(0, 8, 0, 48),
         )
         self.setLayout(column(_scrolling(content, 700)))
+        # No card takes the focus, so that a stray Enter starts no download.
+        self.setFocusPolicy(Qt.FocusPolicy.ClickFocus)
 
 
 @dataclass
@@ -91,8 +96,8 @@ class Browser(QWidget):
         self._make_card = make_card
         self._sections: dict[str, _Section] = {}
         self.cards: dict[str, ModelCard] = {}
-        self.search = QLineEdit(placeholderText="Search models", clearButtonEnabled=True)
-        self.search.setAccessibleName("Search models")
+        self.search = SearchBox("Search models")
+        self.setFocusProxy(self.search)
         self.search.textChanged.connect(self.apply_filters)
         self.filters = {
             trait: button(trait.capitalize(), self.apply_filters, "filter") for trait in TRAITS

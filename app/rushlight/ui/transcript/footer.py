@@ -70,8 +70,7 @@ class Footer(QWidget):
         self._edit.setVisible(ended)
         self._regenerate.setVisible(ended and (reply or state.is_last))
         self._other_model.setVisible(ended and reply)
-        cut = message.generation is None or message.generation.finish_reason != "stop"
-        self._resume.setVisible(ended and reply and state.is_last and cut)
+        self._resume.setVisible(ended and state.is_last and message.can_continue)
         for action, possible in (
             (self._earlier, place > 0),
             (self._later, place < len(state.versions) - 1),
