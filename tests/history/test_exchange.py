@@ -2,6 +2,8 @@ import json
 
 import pytest
 
+from rushlight.chat.messages import Round, ToolUse
+from rushlight.chat.tools.tool import ToolCall
 from rushlight.errors import RushlightError
 from rushlight.history.exporting import to_json, to_markdown
 from rushlight.history.importing import import_chat
@@ -12,6 +14,33 @@ LISTED = [
     {"role": "user", "content": [{"type": "text", "text": "Żó 張?"}]},
     {"role": "assistant", "content": "Yes.", "reasoning_content": "Hm.\nSure."},
 ]
+
+
+def call(key, name, arguments):
+    return {"id": key, "type": "function", "function": {"name": name, "arguments": arguments}}
+
+
+CALLING = [
+    {"role": "user", "content": "Weather?"},
+    {
+        "role": "assistant",
+        "tool_calls": [call("a", "sky", '{"city": "Łódź"}'), call("b", "sky", {"city": "Oslo"})],
+    },
+    {"role": "tool", "tool_call_id": "b", "content": "snow"},
+    {"role": "tool", "tool_call_id": "a", "content": "rain"},
+    {"role": "assistant", "content": "And now?", "function_call": {"name": "now", "arguments": ""}},
+    {"role": "function", "name": "now", "content": "noon"},
+    {"role": "assistant", "content": "Wet."},
+    {"role": "user", "content": "Again"},
+    {"role": "assistant", "content": None, "tool_calls": [call("c", "now", "{}")]},
+]
+ROUND = Round(
+    "Looking.",
+    "Hm.",
+    (ToolUse(ToolCall("read", {"path": "a\nb", "deep": [{"n": 2**70}]}), "done", "```\n張"),),
+    ("<tool_call>{",),
+    (7, 8),
+)
 
 # As the first release wrote it. Every later one must read it.
 VERSION_1 = {
@@ -51,6 +80,45 @@ def test_an_export_imports_as_the_same_tree(store, add_chat, load):
     assert [store.message(key).content for key in store.branch(copy)] == ["q1", "a1", "q2"]
 
 
+def test_rounds_are_exported_and_imported_whole(store, add_chat, load):
+    chat = add_chat("q")
+    store.add_message(chat, store.branch(chat)[0], "assistant", "a", rounds=(ROUND,))
+    copy = load(to_json(store, chat).encode())
+    assert store.message(store.branch(copy)[1]).rounds == (ROUND,)
+    markdown = to_markdown(store, copy)
+    assert "> Hm.\n\nLooking.\n\nTool call:" in markdown
+    assert "````\n```\n張\n````\n\nMalformed call:\n\n```\n<tool_call>{\n```\n\na\n" in markdown
+
+
+def test_a_granted_folder_is_neither_exported_nor_imported(store, add_chat, load):
+    chat = add_chat("q")
+    store.hold_settings(chat, ChatSettings(granted_folder="/private"))
+    assert "/private" not in to_json(store, chat)
+    assert store.settings(load(VERSION_1 | {"settings": {"granted_folder": "/"}})) == ChatSettings()
+
+
+def test_listed_calls_and_results_become_rounds_of_one_reply(store, load):
+    _, reply, _, unanswered = map(store.message, store.branch(load(CALLING)))
+    assert reply.content == "Wet."
+    assert reply.rounds == (
+        Round(
+            uses=(
+                ToolUse(ToolCall("sky", {"city": "Łódź"}), "done", "rain"),
+                ToolUse(ToolCall("sky", {"city": "Oslo"}), "done", "snow"),
+            )
+        ),
+        Round("And now?", uses=(ToolUse(ToolCall("now", {}), "done", "noon"),)),
+    )
+    assert unanswered.rounds == (Round(uses=(ToolUse(ToolCall("now", {})),)),)
+
+
+@pytest.mark.parametrize("word", ["Łódź", "snow", "sky", "And now"])
+def test_what_a_round_holds_can_be_found(store, load, word):
+    chat = load(CALLING)
+    [hit] = store.search(word)
+    assert hit.message_id == store.branch(chat)[1] and word in hit.excerpt
+
+
 def test_version_1_still_opens(store, load):
     chat = load(VERSION_1)
     assert to_markdown(store, chat) == "# Old\n\n## User\n\nq\n\n## Assistant\n\na\n"
@@ -79,7 +147,10 @@ def test_a_list_of_messages_imports(store, load, document, encoding):
         ({"hello": 1}, "neither"),
         ([{"role": "narrator", "content": "x"}], "narrator"),
         ([{"role": "user", "text": "x"}], "content"),
-        ([*LISTED, {"role": "tool", "content": "4"}], "message 4 uses a tool"),
+        ([*LISTED, {"role": "tool", "content": "4"}], "message 4 is the result of no call"),
+        ([*CALLING[:2], CALLING[2] | {"tool_call_id": "c"}], "message 3 is the result of no call"),
+        ([{"role": "assistant", "tool_calls": [call("a", "f", "[1")]}], "no JSON object"),
+        ([{"role": "assistant", "tool_calls": [call("a", "f", '{"x": "\\ud800"}')]}], "Unicode"),
         ([{"role": "user", "content": [{"type": "image_url"}]}], "image_url"),
         ([{"role": "user", "content": "x" * 1_000_001}], "limit is 1,000,000"),
         (VERSION_1 | {"version": 2}, "newer Rushlight"),

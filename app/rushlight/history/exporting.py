@@ -1,10 +1,12 @@
 """A chat as a file: Markdown to read, or JSON with every version, which can be imported."""
 
+import json
+import re
 from typing import Annotated
 
 import msgspec
 
-from rushlight.chat.messages import Role
+from rushlight.chat.messages import Role, Round
 from rushlight.history.records import ChatSettings, Generation
 from rushlight.history.store import Store
 
@@ -24,6 +26,7 @@ class ExportedMessage(msgspec.Struct):
     """Whether this is the chosen one among its versions."""
     created_at: Annotated[float, msgspec.Meta(ge=0, lt=_YEAR_3000)] | None = None
     generation: Generation | None = None
+    rounds: tuple[Round, ...] = ()
 
 
 class ExportedChat(msgspec.Struct, kw_only=True):
@@ -41,7 +44,7 @@ def to_json(store: Store, chat_id: int) -> str:
     numbers: dict[int | None, int] = {key: number for number, key in enumerate(messages, 1)}
     chat = ExportedChat(
         title=_title(store, chat_id),
-        settings=store.settings(chat_id),
+        settings=store.settings(chat_id).without_grant(),
         draft=store.draft(chat_id),
         messages=[
             ExportedMessage(
@@ -53,6 +56,7 @@ def to_json(store: Store, chat_id: int) -> str:
                 message.id in shown,
                 message.created_at,
                 message.generation,
+                message.rounds,
             )
             for message in messages.values()
         ],
@@ -68,10 +72,30 @@ def to_markdown(store: Store, chat_id: int) -> str:
     for message in map(store.message, store.branch(chat_id)):
         model = message.generation and message.generation.model_label
         sections.append(f"## {model or message.role.capitalize()}")
-        if message.reasoning:
-            sections.append("\n".join(f"> {line}" for line in message.reasoning.splitlines()))
-        sections.append(message.content)
-    return "\n\n".join(sections) + "\n"
+        for each in message.rounds:
+            sections += _round_sections(each)
+        sections += [_quoted(message.reasoning), message.content]
+    return "\n\n".join(filter(None, sections)) + "\n"
+
+
+def _round_sections(written: Round) -> list[str]:
+    sections = [_quoted(written.reasoning), written.content]
+    for use in written.uses:
+        call = json.dumps(use.call.as_json(), ensure_ascii=False)
+        sections += ["Tool call:", _fenced(call, "json")]
+        sections += [f"Result ({use.outcome}):", _fenced(use.result)]
+    for text in written.malformed:
+        sections += ["Malformed call:", _fenced(text)]
+    return sections
+
+
+def _quoted(text: str) -> str:
+    return "\n".join(f"> {line}" for line in text.splitlines())
+
+
+def _fenced(text: str, language: str = "") -> str:
+    fence = max(["``", *re.findall("`+", text)], key=len) + "`"
+    return f"{fence}{language}\n{text}\n{fence}"
 
 
 def _title(store: Store, chat_id: int) -> str:

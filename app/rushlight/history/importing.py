@@ -2,29 +2,17 @@
 
 import json
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 import msgspec
 
 from rushlight.chat.messages import MAX_MESSAGE_CHARACTERS
 from rushlight.engine.sampling import SamplingOptions
 from rushlight.errors import RushlightError
-from rushlight.history.exporting import FORMAT, VERSION, ExportedChat, ExportedMessage
-from rushlight.history.records import ChatSettings, StoredMessage
+from rushlight.history.exporting import FORMAT, VERSION, ExportedChat
+from rushlight.history.message_lists import from_message_list
+from rushlight.history.records import StoredMessage
 from rushlight.history.store import Store
-
-
-class _Part(msgspec.Struct):
-    type: str
-    text: str | None = None
-
-
-class _ListedMessage(msgspec.Struct):
-    role: Literal["system", "developer", "user", "assistant", "tool", "function"]
-    content: str | list[_Part] | None
-    reasoning_content: str | None = None
-    reasoning: str | None = None
-    tool_calls: list[Any] | None = None
 
 
 def import_chat(store: Store, path: Path) -> int:
@@ -55,35 +43,7 @@ def _parse(document: Any) -> ExportedChat:
     listed = document.get("messages") if isinstance(document, dict) else document
     if not isinstance(listed, list):
         raise RushlightError("it is neither a Rushlight export nor a list of messages")
-    return _from_list(msgspec.convert(listed, list[_ListedMessage]))
-
-
-def _from_list(listed: list[_ListedMessage]) -> ExportedChat:
-    system_prompts: list[str] = []
-    messages: list[ExportedMessage] = []
-    for number, item in enumerate(listed, 1):
-        if item.role == "tool" or item.role == "function" or item.tool_calls:
-            raise RushlightError(f"message {number} uses a tool, and only text can be imported")
-        role = "system" if item.role == "developer" else item.role
-        text = _text(item, number)
-        if role == "system" and not messages:
-            system_prompts.append(text)
-        else:
-            parent = messages[-1].id if messages else None
-            reasoning = item.reasoning_content or item.reasoning or ""
-            messages.append(ExportedMessage(number, parent, role, text, reasoning))
-    return ExportedChat(settings=ChatSettings("\n\n".join(system_prompts)), messages=messages)
-
-
-def _text(item: _ListedMessage, number: int) -> str:
-    if not isinstance(item.content, list):
-        return item.content or ""
-    for part in item.content:
-        if part.text is None:
-            raise RushlightError(
-                f"message {number} holds {part.type!r}, and only text can be imported"
-            )
-    return "\n\n".join(part.text or "" for part in item.content)
+    return from_message_list(listed)
 
 
 def _check(chat: ExportedChat) -> None:
@@ -119,11 +79,12 @@ def _add(store: Store, chat: ExportedChat) -> int:
                 message.reasoning,
                 message.generation,
                 message.created_at,
+                rounds=message.rounds,
             )
         for message in chat.messages:
             if message.shown:
                 store.choose_version(added[message.id])
-    store.hold_settings(chat_id, chat.settings)
+    store.hold_settings(chat_id, chat.settings.without_grant())
     store.hold_draft(chat_id, chat.draft)
     store.flush()
     return chat_id

@@ -25,7 +25,8 @@ _CHATS_AND_MESSAGES: Migration = (
         created_at REAL NOT NULL,
         content TEXT NOT NULL,
         reasoning TEXT NOT NULL,
-        generation TEXT
+        generation TEXT,
+        rounds TEXT NOT NULL
     )""",
     "CREATE INDEX messages_by_parent ON messages (chat_id, parent_id)",
     "CREATE INDEX messages_to_index ON messages (id) WHERE NOT indexed",

@@ -6,6 +6,7 @@ indexed one by one and looked up as phrases. Punctuation is too, which makes `C+
 
 import re
 import unicodedata
+from collections.abc import Callable
 
 from rushlight.history.database import Database
 from rushlight.history.records import ChatSummary, SearchHit
@@ -42,32 +43,28 @@ class SearchIndex:
             "DELETE FROM search WHERE rowid BETWEEN ? AND ?", first, first | _MESSAGE_MASK
         )
 
-    def find(self, query: str, limit: int) -> list[SearchHit]:
+    def find(self, query: str, limit: int, text_of: Callable[[int], str]) -> list[SearchHit]:
         """The latest chats in which one message holds every word, each with its last match."""
         phrases = [_phrase(words) for term in query.split() if (words := _words(term))]
         if not phrases:
             return []
         rows = self._database.rows(
-            f"""SELECT chats.id, title, pinned, updated_at, messages.id, content, reasoning
+            f"""SELECT chats.id, title, pinned, updated_at, hit & {_MESSAGE_MASK}
             FROM (
-                SELECT chats.id, title, pinned, updated_at, hit & {_MESSAGE_MASK} AS message_id
-                FROM (
-                    SELECT max(rowid) AS hit FROM search WHERE search MATCH ?
-                    GROUP BY rowid >> {_MESSAGE_BITS}
-                ) JOIN chats ON chats.id = hit >> {_MESSAGE_BITS}
-                WHERE NOT deleted ORDER BY updated_at DESC LIMIT ?
-            ) AS chats LEFT JOIN messages ON messages.id = message_id
-            ORDER BY updated_at DESC""",
+                SELECT max(rowid) AS hit FROM search WHERE search MATCH ?
+                GROUP BY rowid >> {_MESSAGE_BITS}
+            ) JOIN chats ON chats.id = hit >> {_MESSAGE_BITS}
+            WHERE NOT deleted ORDER BY updated_at DESC LIMIT ?""",
             " ".join(phrases),
             limit,
         )
         return [
             SearchHit(
                 ChatSummary(chat_id, title, bool(pinned), updated_at),
-                message_id,
-                _excerpt(f"{content} {reasoning}", query) if message_id else "",
+                message_id or None,
+                _excerpt(text_of(message_id), query) if message_id else "",
             )
-            for chat_id, title, pinned, updated_at, message_id, content, reasoning in rows
+            for chat_id, title, pinned, updated_at, message_id in rows
         ]
 
 
