@@ -15,7 +15,7 @@ def test_a_conversation_with_smollm2_can_be_stopped_and_continued(launch, smollm
     assert unbroken.generation.timings.cached_tokens > 0
 
     app.press("Ctrl+R")
-    app.wait(lambda: app.turns.current.written)
+    app.wait(lambda: app.turns.current.has_written)
     app.press("Esc")
     app.settle()
     assert app.last().generation.finish_reason == "cancelled"

@@ -31,7 +31,7 @@ def app(launch):
 
 
 def fill(app, name, text):
-    box = app.window.settings.fields[name].box
+    box = app.window.settings.reply.fields[name].box
     box.setFocus()
     box.selectAll()
     app.qtbot.keyClicks(box, text)
@@ -62,30 +62,32 @@ def test_an_option_reads_back_what_it_shows(option):
 
 def test_a_bad_value_is_named_and_not_used(app, scripted):
     fill(app, "top_p", "7")
-    assert app.window.settings.fields["top_p"].problem.text().startswith("Top-p must be between")
+    assert (
+        app.window.settings.reply.fields["top_p"].problem.text().startswith("Top-p must be between")
+    )
     app.ask("Hello")
     assert scripted.requests[-1].sampling.top_p == 0.95
 
 
 def test_settings_belong_to_their_chat_and_are_saved(app, scripted, launch):
-    app.window.settings.system_prompt.insertPlainText("Be brief.")
+    app.window.settings.reply.system_prompt.insertPlainText("Be brief.")
     fill(app, "temperature", "0.2")
     app.ask("Hello")
     chat = app.page.chat_id
     assert scripted.requests[-1].messages[0].content == "Be brief."
     app.press("Ctrl+N")
-    assert app.window.settings.fields["temperature"].box.text() == "0.8"
+    assert app.window.settings.reply.fields["temperature"].box.text() == "0.8"
     app.quit()
     again = launch()
     again.window.resize(1200, 800)
     again.page.open(chat)
-    assert again.window.settings.system_prompt.text() == "Be brief."
-    assert again.window.settings.fields["temperature"].slider.value() == 20
+    assert again.window.settings.reply.system_prompt.text() == "Be brief."
+    assert again.window.settings.reply.fields["temperature"].slider.value() == 20
 
 
 def test_the_models_recommendation_is_the_default_and_reset_returns_to_it(app, scripted):
     app.host.choose(replace(app.host.model, sampling={"top_k": 20}))
-    field = app.window.settings.fields["top_k"]
+    field = app.window.settings.reply.fields["top_k"]
     assert field.box.text() == "20"
     fill(app, "top_k", "5")
     app.click("Reset")

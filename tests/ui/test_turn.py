@@ -93,7 +93,7 @@ def test_a_message_sent_during_a_reply_waits_its_turn(launch, scripted):
     gate = scripted.hold_after("First")
     app.send("one")
     app.send("two")
-    assert app.draft() == "two" and "Will be sent" in app.composer.hint.text()
+    assert app.draft() == "two" and "Sent when" in app.composer.hint.text()
     gate.open()
     app.wait(lambda: app.saved() == ["one", "First reply", "two", "Second reply"])
 

@@ -2,13 +2,14 @@
 
 from functools import partial
 
-from msgspec.structs import replace
 from PySide6.QtCore import QPoint, Signal
 from PySide6.QtWidgets import QHBoxLayout, QStackedWidget, QWidget
 
 from rushlight.history.records import StoredMessage
 from rushlight.ui.composer import Composer
 from rushlight.ui.model_picker import ModelPicker
+from rushlight.ui.settings.editing import SettingsEditor
+from rushlight.ui.settings.format_page import KINDS
 from rushlight.ui.transcript.conversation import Conversation
 from rushlight.ui.transcript.view import COLUMN_WIDTH
 from rushlight.ui.widgets import (
@@ -36,10 +37,11 @@ class ChatPage(QWidget):
         super().__init__()
         self._store, self._turns, self._host = workspace.store, workspace.turns, workspace.host
         self._notices, self._autosave, self._picker = workspace.notices, workspace.autosave, picker
+        self._preferences = workspace.preferences
         self._send_when_free = False
-        self._showing_draft = False
         self.conversation = Conversation(workspace, self)
         self.composer = Composer()
+        self.settings = SettingsEditor(workspace, self)
         self.sidebar_button = IconButton("sidebar", "Show or hide the chat list", size=34)
         self.settings_button = IconButton("settings", "Chat settings", size=34)
         self.settings_button.setCheckable(True)
@@ -70,6 +72,7 @@ class ChatPage(QWidget):
         self._send_when_free = False
         self._notices.clear("original model")
         self.conversation.open(chat_id, message_id)
+        self.settings.open(chat_id)
         self._show_draft(chat_id)
         self._offer_original_model()
         self.opened.emit(chat_id)
@@ -108,14 +111,9 @@ class ChatPage(QWidget):
             f"Message {host.model.display_name}" if host.model else "Message"
         )
         composer.set_stops(turn is not None and turn.chat_id == self.chat_id)
-        waiting = "Will be sent when the current reply ends"
+        waiting = "Sent when the reply ends"
         composer.hint.setText(waiting if self._send_when_free else "")
-        default = host.facts.thinking_default if host.facts else None
-        composer.think.setVisible(default is not None)
-        if default is not None:
-            with self._notices.reporting():
-                chosen = self._store.settings(self.chat_id).thinking
-                composer.think.setChecked(default if chosen is None else chosen)
+        self._update_switches()
         self._update_meter()
 
     def _lay_out(self) -> None:
@@ -145,7 +143,8 @@ class ChatPage(QWidget):
         composer, conversation = self.composer, self.conversation
         composer.send_requested.connect(self.send)
         composer.stop_requested.connect(self.stop)
-        composer.think.clicked.connect(self._set_thinking)
+        composer.think.clicked.connect(lambda on: self.settings.change(thinking=on))
+        self.settings.changed.connect(self._update_switches)
         composer.input.textChanged.connect(self._on_typed)
         composer.input.refused.connect(conversation.requests.refused)
         composer.input.recall_requested.connect(self._recall_last_question)
@@ -156,6 +155,16 @@ class ChatPage(QWidget):
         self._turns.progressed.connect(self._update_meter)
         self._turns.draft_changed.connect(self._show_draft)
         self._turns.ended.connect(self._on_turn_ended)
+
+    def _update_switches(self) -> None:
+        composer, settings, facts = self.composer, self.settings.settings, self._host.facts
+        default = facts.thinking_default if facts else None
+        composer.think.setVisible(default is not None)
+        composer.think.setChecked(bool(default if settings.thinking is None else settings.thinking))
+        count, kind = len(settings.tools.names), settings.format.kind
+        tools = f"{count} tool{'s' * (count > 1)}" if settings.offers_tools else ""
+        composer.tools.show_state(tools, plain=self._preferences.plain)
+        composer.format.show_state(KINDS[kind].name if kind else "", plain=self._preferences.plain)
 
     def _update_meter(self) -> None:
         turn, last = self._turns.current, self.conversation.last_generation
@@ -172,14 +181,12 @@ class ChatPage(QWidget):
         draft = ""
         with self._notices.reporting():
             draft = self._store.draft(chat_id)
-        self._showing_draft = True
-        self.composer.input.set_text(draft)
-        self._showing_draft = False
+        self.composer.input.fill(draft)
+        self.composer.update_button()
 
     def _on_typed(self) -> None:
-        if not self._showing_draft:
-            self._store.hold_draft(self.chat_id, self.composer.input.text())
-            self._autosave.soon()
+        self._store.hold_draft(self.chat_id, self.composer.input.text())
+        self._autosave.soon()
 
     def _on_turn_ended(self) -> None:
         if self._send_when_free:
@@ -192,12 +199,6 @@ class ChatPage(QWidget):
     def _recall_last_question(self) -> None:
         if question := self.conversation.last("user"):
             self.composer.input.set_text(question.content)
-
-    def _set_thinking(self, thinking: bool) -> None:
-        with self._notices.reporting():
-            settings = self._store.settings(self.chat_id)
-            self._store.hold_settings(self.chat_id, replace(settings, thinking=thinking))
-            self._autosave.soon()
 
     def _regenerate_with_other(self, reply: StoredMessage, place: QPoint) -> None:
         self._picker.choose_then(partial(self.conversation.regenerate, reply), place)

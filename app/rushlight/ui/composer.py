@@ -1,4 +1,4 @@
-"""Where a message is written: the text, the Think switch, the context meter, and Send or Stop."""
+"""Where a message is written: the text, its switches, the context meter, and Send or Stop."""
 
 from PySide6.QtCore import QRectF, QSize, Qt, Signal
 from PySide6.QtGui import QColor, QMouseEvent, QPainter, QPaintEvent, QPen
@@ -22,33 +22,63 @@ class Composer(QFrame):
         self.input = TextInput("Message")
         self.think = IconButton("think", "Think", look="outlined", size=30, caption="Think")
         self.think.setCheckable(True)
+        self.tools = _Pill("tool", "Tools")
+        self.format = _Pill("format", "Format")
         self.hint = ElidedLabel("small", "muted")
         self.meter = ContextMeter()
         self.button = IconButton("arrow-up", "Send", self._on_button, look="primary", size=34)
-        controls = row(self.think, self.hint, STRETCH, self.meter, 4, self.button)
+        controls = row(
+            self.think,
+            self.tools,
+            self.format,
+            self.hint,
+            STRETCH,
+            self.meter,
+            4,
+            self.button,
+            spacing=6,
+        )
         self.setLayout(
             column(row(self.input, margins=(2, 0, 6, 0)), controls, margins=(14, 14, 10, 10))
         )
         self.setFocusProxy(self.input)
         self.input.submitted.connect(self.send_requested)
-        self.input.textChanged.connect(self._update_button)
-        self._update_button()
+        self.input.textChanged.connect(self.update_button)
+        self.update_button()
 
     def set_stops(self, stops: bool) -> None:
         """While this chat's reply is being written, the button stops it."""
         self._stops = stops
-        self._update_button()
+        self.update_button()
 
     def mousePressEvent(self, event: QMouseEvent) -> None:
         self.input.setFocus()
 
-    def _update_button(self) -> None:
+    def update_button(self) -> None:
         self.button.change(*(("stop", "Stop") if self._stops else ("arrow-up", "Send")))
         self.button.setEnabled(self._stops or not self.input.document().isEmpty())
 
     def _on_button(self) -> None:
         (self.stop_requested if self._stops else self.send_requested).emit()
         self.input.setFocus()
+
+
+class _Pill(IconButton):
+    """Shows whether a group of settings is in force. A click opens them, and switches nothing."""
+
+    def __init__(self, icon: str, name: str) -> None:
+        super().__init__(icon, name, look="outlined", size=30, caption=name)
+        self._icon_name, self._name = icon, name
+        self.setCheckable(True)
+
+    def show_state(self, in_force: str, *, plain: bool) -> None:
+        self.change(self._icon_name, self._name, in_force or self._name)
+        self.setChecked(bool(in_force))
+        self.setVisible(bool(in_force) or not plain)
+        self.setEnabled(not plain)
+
+    def nextCheckState(self) -> None:
+        pass
 
 
 class ContextMeter(QLabel):

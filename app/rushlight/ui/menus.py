@@ -112,6 +112,10 @@ def _fill_chat(menu: QMenu, window: "MainWindow") -> None:
     def copy(message: StoredMessage) -> None:
         QApplication.clipboard().setText(message.content)
 
+    def answer(allowed: bool) -> None:
+        if turns.current and turns.current.chat_id == page.chat_id and page.isVisible():
+            turns.answer(allowed)
+
     # Disabled while there is nothing to stop, so that Esc is free for whatever has the focus.
     stop = _add(menu, "&Stop", page.stop, "Esc")
     stop.setEnabled(False)
@@ -119,9 +123,11 @@ def _fill_chat(menu: QMenu, window: "MainWindow") -> None:
         change.connect(lambda: stop.setEnabled(turns.current is not None))
     _add(menu, "&Regenerate", partial(on_last, None, conversation.regenerate), "Ctrl+R")
     _add(menu, "&Continue the reply", partial(on_last, None, conversation.resume), "Ctrl+Shift+R")
+    for text, allowed, keys in (("&Allow", True, "Ctrl+Shift+Y"), ("Den&y", False, "Ctrl+Shift+N")):
+        _add(menu, f"{text} the tool call", partial(answer, allowed), keys)
     edit = partial(on_last, "user", conversation.begin_edit)
     _add(menu, "&Edit the last question", edit, "Ctrl+Shift+E")
-    _add(menu, "Cop&y the last reply", partial(on_last, "assistant", copy), "Ctrl+Shift+C")
+    _add(menu, "C&opy the last reply", partial(on_last, "assistant", copy), "Ctrl+Shift+C")
     menu.addSeparator()
     _add(menu, "Re&name", window.rename_chat, "F2")
     _add(menu, "&Pin or unpin", lambda: commands.toggle_pin(page.chat_id), "Ctrl+Shift+P")

@@ -1,5 +1,6 @@
 """The window's side of the worker: which model is chosen, and handing jobs over one at a time."""
 
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from threading import Event
@@ -88,7 +89,7 @@ class ModelHost(QObject):
     def unload(self) -> None:
         self._submit(Job(None))
 
-    def start_turn(self, request: TurnRequest) -> Job:
+    def start_turn(self, request: Callable[[], TurnRequest]) -> Job:
         job = Job(self.model, request)
         self._submit(job)
         return job

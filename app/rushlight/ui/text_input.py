@@ -2,7 +2,7 @@
 
 import math
 
-from PySide6.QtCore import QMimeData, Qt, Signal
+from PySide6.QtCore import QMimeData, QSignalBlocker, Qt, Signal
 from PySide6.QtGui import QInputMethodEvent, QKeyEvent, QResizeEvent, QTextCursor
 from PySide6.QtWidgets import QTextEdit
 
@@ -53,6 +53,12 @@ class TextInput(QTextEdit):
         if text != self.text():
             self.setPlainText(text)
             self.moveCursor(QTextCursor.MoveOperation.End)
+
+    def fill(self, text: str) -> None:
+        """Show a stored text, without the signal that would store it again."""
+        with QSignalBlocker(self):
+            self.set_text(text)
+        self._fit()
 
     def insertFromMimeData(self, source: QMimeData) -> None:
         pasted, selection = source.text(), self.textCursor()

@@ -101,6 +101,12 @@ def code_families() -> list[str]:
     return [*preferred, system]
 
 
+def code_font(size: TextSize) -> QFont:
+    result = font(size)
+    result.setFamilies(code_families())
+    return result
+
+
 class Theme(QObject):
     """Applies the light or the dark colours, and follows the system's choice unless told not to."""
 

@@ -1,68 +1,25 @@
 """A turn from the user's side: what is saved when, what phase it is in, and how it can end."""
 
 import dataclasses
-import time
-from dataclasses import dataclass, field
+from collections.abc import Callable
+from functools import partial
 
 from msgspec.structs import replace
 from PySide6.QtCore import QObject, QTimer, Signal
 
-from rushlight.chat.messages import (
-    Message,
-    Prompted,
-    Reading,
-    Reply,
-    TextDelta,
-    Timings,
-    TurnEvent,
-    TurnRequest,
-)
+from rushlight.chat.messages import Prompted, Reply, RoundUpdate, TurnEvent, TurnRequest
 from rushlight.engine.sampling import SamplingOptions
 from rushlight.errors import RushlightError
-from rushlight.history.records import ChatSettings, Generation, StoredMessage
+from rushlight.history.records import FormatSettings, Generation, StoredMessage
 from rushlight.history.store import Store
 from rushlight.ui.autosave import Autosave
 from rushlight.ui.model_host import ModelHost
 from rushlight.ui.notices import Notices
+from rushlight.ui.turn import Turn
+from rushlight.ui.turn_request import RequestMaker
 from rushlight.ui.worker import Job
 
-THINKING = "Thinking…"
-
 _BATCH_MS = 50
-
-
-@dataclass
-class Turn:
-    job: Job
-    before: StoredMessage
-    """The reply as it was when the turn began: empty, unless it is being continued."""
-    generation: Generation
-    added: StoredMessage | None
-    """The first message that the turn added, which goes again if it is withdrawn."""
-    shown_before: int | None
-    """The version that `added` took the place of."""
-    phase: str = ""
-    stopping: bool = False
-    used_tokens: int = 0
-    written: dict[str, str] = field(default_factory=dict)
-    thinking_since: float | None = None
-    reasoning_s: float = 0.0
-
-    @property
-    def chat_id(self) -> int:
-        return self.before.chat_id
-
-    def timings(self, measured: Timings) -> Timings:
-        earlier = self.before.generation.timings.reasoning_s if self.before.generation else 0.0
-        return dataclasses.replace(measured, reasoning_s=earlier + self.reasoning_s)
-
-    def reply_so_far(self, **changes: object) -> StoredMessage:
-        return replace(
-            self.before,
-            content=self.before.content + self.written.get("content", ""),
-            reasoning=self.before.reasoning + self.written.get("reasoning", ""),
-            generation=replace(self.generation, timings=self.timings(Timings()), **changes),
-        )
 
 
 class Turns(QObject):
@@ -73,9 +30,17 @@ class Turns(QObject):
     ended = Signal(int)
     draft_changed = Signal(int)
 
-    def __init__(self, store: Store, host: ModelHost, autosave: Autosave, notices: Notices) -> None:
+    def __init__(
+        self,
+        store: Store,
+        host: ModelHost,
+        autosave: Autosave,
+        notices: Notices,
+        requests: RequestMaker,
+    ) -> None:
         super().__init__(host)
         self._store, self._host, self._autosave, self._notices = store, host, autosave, notices
+        self._requests = requests
         self.current: Turn | None = None
         self._batch = QTimer(self, singleShot=True, interval=_BATCH_MS)
         self._batch.timeout.connect(self._publish)
@@ -89,6 +54,8 @@ class Turns(QObject):
             return ""
         if self.current.stopping:
             return "Stopping…"
+        if self.current.asking:
+            return "Waiting for you to allow or deny the call"
         loading = f"Loading {self.current.generation.model_label}…"
         return self.current.phase or ("Starting…" if self._host.is_ready else loading)
 
@@ -111,15 +78,22 @@ class Turns(QObject):
             raise RushlightError("There is no unfinished reply to continue.")
         self._begin(reply.chat_id, unfinished=reply)
 
+    def answer(self, allowed: bool) -> None:
+        """Allow or deny the call that the turn is waiting with."""
+        if (turn := self.current) and (asking := turn.asking):
+            turn.asking = None
+            asking.answer.set_result(allowed)
+            self._publish()
+
     def stop(self, *, wait: bool = True) -> None:
         """Without `wait`, the reply ends as it stands, with no ids or timings from the worker."""
         if (turn := self.current) is None:
             return
         self._host.stop(turn.job)
-        if not turn.written:
+        if not turn.has_written:
             self._withdraw(turn)
         elif wait:
-            turn.stopping = True
+            turn.stopping, turn.asking = True, None
             self._publish()
         else:
             self._end(turn, turn.reply_so_far(finish_reason="cancelled"))
@@ -153,74 +127,51 @@ class Turns(QObject):
 
     def _prepare(
         self, chat_id: int, branch: list[int], question: str | None, continuing: bool
-    ) -> tuple[Generation, TurnRequest]:
+    ) -> tuple[Generation, Callable[[], TurnRequest]]:
         if (model := self._host.model) is None:
             raise RushlightError("Choose a model first.")
         settings = self._store.settings(chat_id)
         sampling = SamplingOptions().changed(model.sampling).changed(settings.sampling)
+        kind = settings.format.kind
+        settings = replace(
+            settings,
+            sampling=dataclasses.asdict(sampling),
+            format=FormatSettings(kind, {kind: settings.format.text} if kind else {}),
+        )
         stored = self._store.messages(chat_id)
-        messages = [_as_message(stored[key]) for key in branch]
-        if settings.system_prompt.strip():
-            messages.insert(0, Message("system", settings.system_prompt))
+        messages = [stored[key] for key in branch]
         if question is not None:
-            messages.append(Message("user", question))
-        used = ChatSettings(settings.system_prompt, dataclasses.asdict(sampling), settings.thinking)
+            messages.append(StoredMessage(0, chat_id, None, "user", 0, question))
         return (
-            Generation(model.model_id, model.variant, model.display_name, used),
-            TurnRequest(tuple(messages), sampling, settings.thinking, continuing),
+            Generation(model.model_id, model.variant, model.display_name, settings.without_grant()),
+            partial(self._requests.make, messages, settings, continuing),
         )
 
     def _on_reported(self, job: Job, event: TurnEvent) -> None:
         if (turn := self.current) is None or job is not turn.job:
             return
-        match event:
-            case Reply():
-                self._on_reply(turn, event)
-                return
-            case Prompted():
-                turn.used_tokens = event.prompt_tokens
-                turn.generation = replace(
-                    turn.generation,
-                    seed=event.seed,
-                    prompt_tokens=event.prompt_tokens,
-                    dropped_messages=event.dropped_messages,
-                    context_length=self._host.loaded.context_length if self._host.loaded else 0,
-                )
-            case Reading():
-                turn.phase = f"Reading {event.done:,} of {event.total:,} tokens…"
-            case TextDelta():
-                turn.written[event.part] = turn.written.get(event.part, "") + event.text
-                turn.used_tokens += 1  # Near enough for the meter, until the reply has its ids.
-                turn.phase = THINKING if event.part == "reasoning" else "Writing…"
-                if event.part == "reasoning":
-                    turn.thinking_since = turn.thinking_since or time.monotonic()
-                    turn.reasoning_s = time.monotonic() - turn.thinking_since
-        if not self._batch.isActive():
+        if isinstance(event, Reply):
+            if event.finish_reason == "error" and not turn.has_written:
+                self._fail(turn, event.error)
+            else:
+                self._end(turn, turn.finished_reply(event))
+            return
+        turn.take(event)
+        if isinstance(event, Prompted) and (loaded := self._host.loaded):
+            turn.generation = replace(turn.generation, context_length=loaded.context_length)
+        if isinstance(event, RoundUpdate):
+            self._publish()
+            self._autosave.now()
+        elif not self._batch.isActive():
             self._batch.start()
 
     def _publish(self) -> None:
         if (turn := self.current) is None:
             return
-        if turn.written:
+        if turn.has_written:
             self._store.hold_reply(turn.reply_so_far())
             self._autosave.soon()
         self.progressed.emit()
-
-    def _on_reply(self, turn: Turn, reply: Reply) -> None:
-        if reply.finish_reason == "error" and not turn.written:
-            self._fail(turn, reply.error)
-            return
-        turn.reasoning_s = reply.timings.reasoning_s
-        generation = replace(
-            turn.generation,
-            finish_reason=reply.finish_reason,
-            error=reply.error,
-            tokens=reply.tokens,
-            prompt_tokens=len(reply.prompt_tokens),
-            timings=turn.timings(reply.timings),
-        )
-        texts = {"content": reply.content, "reasoning": reply.reasoning}
-        self._end(turn, replace(turn.before, generation=generation, **texts))
 
     def _on_finished(self, job: Job, error: str) -> None:
         if (turn := self.current) and job is turn.job:
@@ -229,7 +180,7 @@ class Turns(QObject):
             self._notices.post("model", f"{job.model.display_name} did not load. {error}")
 
     def _fail(self, turn: Turn, error: str) -> None:
-        if turn.written:
+        if turn.has_written:
             self._end(turn, turn.reply_so_far(finish_reason="error", error=error))
         else:
             self._withdraw(turn)
@@ -253,8 +204,3 @@ class Turns(QObject):
         self._store.hold_reply(reply)
         self._autosave.now()
         self.ended.emit(turn.chat_id)
-
-
-def _as_message(stored: StoredMessage) -> Message:
-    tokens = stored.generation.tokens if stored.generation else ()
-    return Message(stored.role, stored.content, stored.reasoning, tokens)

@@ -10,6 +10,7 @@ from PySide6.QtWidgets import (
     QAbstractButton,
     QApplication,
     QBoxLayout,
+    QComboBox,
     QFrame,
     QHBoxLayout,
     QLabel,
@@ -17,6 +18,7 @@ from PySide6.QtWidgets import (
     QMessageBox,
     QPushButton,
     QSizePolicy,
+    QStyledItemDelegate,
     QVBoxLayout,
     QWidget,
 )
@@ -24,7 +26,7 @@ from PySide6.QtWidgets import (
 from rushlight.ui.icons import draw_icon
 from rushlight.ui.theme import TextSize, colors, font
 
-Tone = Literal["ink", "muted", "accent", "danger"]
+Tone = Literal["ink", "muted", "accent", "danger", "success"]
 Margins = tuple[int, int, int, int]
 STRETCH = None
 """In a `row` or a `column`, the place that takes up the spare room."""
@@ -38,6 +40,14 @@ def styled(widget: _Widget, look: str) -> _Widget:
     """Give the widget one of the looks in `resources/window.qss`."""
     widget.setProperty("look", look)
     return widget
+
+
+def restyle(widget: QWidget, name: str, value: str) -> None:
+    if widget.property(name) != value:
+        widget.setProperty(name, value)
+        # A style sheet does not notice a changed property by itself.
+        widget.style().unpolish(widget)
+        widget.style().polish(widget)
 
 
 def frame(look: str, layout: QBoxLayout | None = None) -> QFrame:
@@ -65,11 +75,17 @@ def label(
 
 
 def button(text: str, on_click: Callable[[], object], look: str = "plain") -> QPushButton:
-    """`look` is `plain`, `primary`, `quiet` or `starter`."""
+    """`look` is `plain`, `primary`, `quiet`, `starter`, `tab` or `filter`."""
     result = styled(QPushButton(without_mnemonic(text)), look)
     result.setFocusPolicy(Qt.FocusPolicy.TabFocus)
     result.setAutoDefault(True)  # Outside a dialog, this only lets Enter press it.
     result.clicked.connect(lambda: on_click())
+    return result
+
+
+def drop_down() -> QComboBox:
+    result = QComboBox()
+    result.setItemDelegate(QStyledItemDelegate(result))  # Its own ignores the style sheet.
     return result
 
 
@@ -264,11 +280,13 @@ class Glyph(QWidget):
 class ElidedLabel(QLabel):
     """One line that gives way when room is short."""
 
-    def __init__(self, size: TextSize = "normal", tone: Tone = "ink") -> None:
+    def __init__(
+        self, size: TextSize = "normal", tone: Tone = "ink", *, strong: bool = False
+    ) -> None:
         super().__init__()
         self._tone = tone
         self.setTextFormat(Qt.TextFormat.PlainText)
-        self.setFont(font(size))
+        self.setFont(font(size, strong=strong))
 
     def minimumSizeHint(self) -> QSize:
         return QSize(0, self.fontMetrics().height())

@@ -92,8 +92,14 @@ class MainWindow(QMainWindow):
             self.resize(max(self.width(), _NARROWEST_PAGE + panel.WIDTH), self.height())
         self.show_chat()
 
+    def toggle_settings_page(self, name: panel.PageName) -> None:
+        self.show_settings(not (self.settings and self.settings.is_showing(name)))
+        if self.settings:
+            self.settings.turn_to(name)
+
     def set_plain(self, plain: bool) -> None:
         self._preferences.plain = plain
+        self.page.refresh()
         self._arrange()
 
     def set_scheme(self, scheme: Scheme) -> None:
@@ -150,6 +156,7 @@ class MainWindow(QMainWindow):
         if self.models_page:
             self.models_page.shut_down()
         self._host.shut_down()
+        self.workspace.background.shut_down()
         self.workspace.autosave.stop()
         with self.workspace.notices.reporting():
             self.workspace.store.tidy()
@@ -160,6 +167,9 @@ class MainWindow(QMainWindow):
         page.opened.connect(self._on_opened)
         page.sidebar_button.clicked.connect(lambda: self.show_sidebar(self.sidebar.isHidden()))
         page.settings_button.clicked.connect(self.show_settings)
+        page.composer.tools.clicked.connect(lambda: self.toggle_settings_page("Tools"))
+        page.composer.format.clicked.connect(lambda: self.toggle_settings_page("Format"))
+        page.conversation.open_requested.connect(page.open)
         self.picker.manager_requested.connect(self.show_models)
         self.sidebar.models.clicked.connect(self.show_models)
         self.sidebar.list.chosen.connect(page.open)
@@ -200,8 +210,7 @@ class MainWindow(QMainWindow):
     def _arrange(self) -> None:
         on_chat, shown = self._pages.currentWidget() is self.page, self._settings_are_shown()
         if shown and self.settings is None:
-            self.settings = panel.SettingsPanel(self.workspace)
-            self.settings.open(self.page.chat_id)
+            self.settings = panel.SettingsPanel(self.workspace, self.page.settings)
             self._columns.addWidget(self.settings)
         if self.settings:
             self.settings.setVisible(shown)
@@ -213,8 +222,6 @@ class MainWindow(QMainWindow):
 
     def _on_opened(self, chat_id: int) -> None:
         self._preferences.chat = chat_id
-        if self.settings:
-            self.settings.open(chat_id)
         self.show_chat()
 
     def _on_notice(self, topic: str) -> None:

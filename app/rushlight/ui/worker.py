@@ -24,7 +24,8 @@ class Job:
     """Have this model in memory, or none, and then answer the request if there is one."""
 
     model: InstalledModel | None
-    request: TurnRequest | None = None
+    request: Callable[[], TurnRequest] | None = None
+    """Made on the worker's thread, since making it reads files and compiles grammars."""
 
 
 @dataclass(frozen=True)
@@ -59,10 +60,11 @@ class Worker(QObject):
     def run(self, job: Job) -> None:
         error = ""
         try:
+            request = job.request() if job.request else None
             if job.model != self._model:
                 self._load(job.model)
-            if job.request and self._chat:
-                for event in self._chat.respond(job.request, self._cancel):
+            if request and self._chat:
+                for event in self._chat.respond(request, self._cancel):
                     self.reported.emit(job, event)
         except RushlightError as failure:
             error = str(failure)

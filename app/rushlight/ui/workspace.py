@@ -8,9 +8,11 @@ from PySide6.QtCore import QObject
 from rushlight.history.database import DamagedStore, Database, StoreError
 from rushlight.history.store import FILE_NAME, Store
 from rushlight.ui.autosave import Autosave
+from rushlight.ui.background import Background
 from rushlight.ui.model_host import CrashMarker, ModelHost
 from rushlight.ui.notices import Notices
 from rushlight.ui.preferences import Preferences
+from rushlight.ui.turn_request import RequestMaker
 from rushlight.ui.turns import Turns
 from rushlight.ui.worker import Loader
 
@@ -22,7 +24,9 @@ class Workspace:
     notices: Notices
     autosave: Autosave
     host: ModelHost
+    requests: RequestMaker
     turns: Turns
+    background: Background
 
     @classmethod
     def open(
@@ -32,8 +36,9 @@ class Workspace:
         store = _open_store(home / FILE_NAME, notices)
         autosave = Autosave(store, notices, owner)
         host = ModelHost(loader, CrashMarker(home), owner)
-        turns = Turns(store, host, autosave, notices)
-        return cls(store, preferences, notices, autosave, host, turns)
+        requests = RequestMaker(home)
+        turns = Turns(store, host, autosave, notices, requests)
+        return cls(store, preferences, notices, autosave, host, requests, turns, Background(owner))
 
     @property
     def would_lose_text(self) -> bool:

@@ -20,7 +20,7 @@ from rushlight.ui.markdown.dialect import is_safe_link
 from rushlight.ui.markdown.document import LINE_BREAK, DocumentWriter
 from rushlight.ui.markdown.formats import CODE_HEADER, CODE_PADDING, Formats
 from rushlight.ui.markdown.stream import BlockStream
-from rushlight.ui.theme import TextSize, colors, font
+from rushlight.ui.theme import TextSize, code_font, colors, font
 from rushlight.ui.widgets import CopyButton, styled
 
 _SCROLLING_KEYS = (
@@ -34,12 +34,18 @@ class TextView(QTextBrowser):
     """The document is built from blocks and never from HTML, so it has nothing to load."""
 
     def __init__(
-        self, name: str, *, markdown: bool = True, size: TextSize = "reading", muted: bool = False
+        self,
+        name: str,
+        *,
+        markdown: bool = True,
+        size: TextSize = "reading",
+        muted: bool = False,
+        code: bool = False,
     ) -> None:
         super().__init__()
         styled(self, "bare")
         self.setAccessibleName(name)
-        self.setFont(font(size))
+        self.setFont(code_font(size) if code else font(size))
         self.setOpenLinks(False)
         self.setVerticalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)

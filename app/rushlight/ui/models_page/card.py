@@ -24,6 +24,7 @@ from rushlight.ui.widgets import (
     label,
     plain_tooltip,
     popup_menu,
+    restyle,
     row,
     styled,
 )
@@ -143,7 +144,7 @@ class ModelCard(QFrame):
         text, tone = self._notice()
         self.notice.setText(text)
         self.notice.setVisible(bool(text))
-        _restyle(self.notice, "tone", tone)
+        restyle(self.notice, "tone", tone)
         self.open_page.setVisible(bool(job and job.page and not variant.installed))
 
     def _show_fit(self) -> None:
@@ -153,7 +154,7 @@ class ModelCard(QFrame):
         self.fit.setVisible(bool(text))
         need = f"Weights and a full context take about {format_size(variant.memory or 0)}."
         self.fit.setToolTip(plain_tooltip(memory.warning(variant) or need) if text else "")
-        _restyle(self.fit, "fit", "yes" if memory.fits(variant) else "no")
+        restyle(self.fit, "fit", "yes" if memory.fits(variant) else "no")
 
     def _show_action(self) -> None:
         variant, job = self.variant, self._job
@@ -173,7 +174,7 @@ class ModelCard(QFrame):
             variant.runnable and not (action == "Repair" and self.entry.imported)
         )
         stands_out = variant.installed or (self._is_put_forward and not self._underway)
-        _restyle(self.action, "look", "primary" if stands_out else "plain")
+        restyle(self.action, "look", "primary" if stands_out else "plain")
 
     def _notice(self) -> tuple[str, Tone]:
         variant, job = self.variant, self._job
@@ -227,11 +228,3 @@ class ModelCard(QFrame):
 
 def _chip(text: str) -> QLabel:
     return styled(label(text, "small"), "chip")
-
-
-def _restyle(widget: QWidget, name: str, value: str) -> None:
-    if widget.property(name) != value:
-        widget.setProperty(name, value)
-        # A style sheet does not notice a changed property by itself.
-        widget.style().unpolish(widget)
-        widget.style().polish(widget)

@@ -4,7 +4,6 @@ from collections.abc import Callable
 
 from PySide6.QtWidgets import (
     QCheckBox,
-    QComboBox,
     QDialog,
     QFileDialog,
     QFormLayout,
@@ -27,7 +26,7 @@ from rushlight.models.sources import (
     default_name,
     parse_source,
 )
-from rushlight.ui.widgets import STRETCH, button, column, label, row
+from rushlight.ui.widgets import STRETCH, button, column, drop_down, label, row
 
 _WIDTH = 540
 _HINT = "A .pte with its tokenizer files beside it, a fine-tune's folder, or either on the hub."
@@ -46,11 +45,11 @@ class ImportDialog(QDialog):
         self.source.setAccessibleName("Source")
         self.summary = label(_HINT, "small", "muted", wrap=True)
         self.name = QLineEdit()
-        self.family = QComboBox()
+        self.family = drop_down()
         self.family.addItem("Tell from its chat template", None)
         for family in catalogue.families.values():
             self.family.addItem(family.name, family.id)
-        self.precision = QComboBox()
+        self.precision = drop_down()
         self.precision.addItem("int8, closest to the original", "int8")
         self.precision.addItem("int4, smaller", "int4")
         self.in_place = QCheckBox("Leave the file where it is, without a copy")

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 from PySide6.QtCore import QObject, Signal
 
@@ -10,6 +11,7 @@ from rushlight.history.records import Generation, StoredMessage
 from rushlight.ui.transcript.message_row import MessageRow
 from rushlight.ui.transcript.state import MessageRequests, RowState
 from rushlight.ui.transcript.view import Row, Transcript
+from rushlight.ui.turn import Turn
 from rushlight.ui.workspace import Workspace
 
 
@@ -17,6 +19,7 @@ class Conversation(QObject):
     changed = Signal()
     """Another chat or another branch is on show, or a turn has begun or ended."""
     finished_editing = Signal()
+    open_requested = Signal(int)
 
     def __init__(self, workspace: Workspace, parent: QObject) -> None:
         super().__init__(parent)
@@ -35,6 +38,7 @@ class Conversation(QObject):
         requests.regenerate.connect(self.regenerate)
         requests.resume.connect(self.resume)
         requests.step_version.connect(self._step_version)
+        requests.call_answered.connect(self._turns.answer)
         requests.refused.connect(lambda why: self._notices.post("action", why))
         self._turns.started.connect(self._on_turn_started)
         self._turns.progressed.connect(self._on_turn_progressed)
@@ -113,6 +117,7 @@ class Conversation(QObject):
         self.last_generation = next((each for each in latest if each and each.prompt_tokens), None)
         self._context_start = self.last_generation.dropped_messages if self.last_generation else 0
         self._update_rows(lambda row: self._state(row.state.message.id))
+        self._point_to_waiting_call()
         self.changed.emit()
 
     def _update_rows(self, state: Callable[[MessageRow], RowState]) -> None:
@@ -132,15 +137,19 @@ class Conversation(QObject):
         versions = [key]
         with self._notices.reporting():
             versions = self._store.versions(message)
-        return RowState(
+        state = RowState(
             message,
             tuple(versions) if key in versions else (key,),
             is_last=key == keys[-1],
-            phase=self._turns.phase if turn and turn.before.id == key else "",
             busy=turn is not None,
             context_starts_here=0 < self._context_start < len(keys)
             and keys[self._context_start] == key,
         )
+        return self._with_progress(state, turn) if turn and turn.before.id == key else state
+
+    def _with_progress(self, state: RowState, turn: Turn) -> RowState:
+        asking = (turn.asking.round_index, turn.asking.use_index) if turn.asking else None
+        return replace(state, message=turn.reply_so_far(), phase=self._turns.phase, asking=asking)
 
     def _make_row(self, key: int) -> Row:
         row = MessageRow(self._state(key), self.requests)
@@ -160,7 +169,12 @@ class Conversation(QObject):
             elif text != message.content:
                 self._turns.require_idle()
                 self._store.add_message(
-                    message.chat_id, message.parent_id, message.role, text, message.reasoning
+                    message.chat_id,
+                    message.parent_id,
+                    message.role,
+                    text,
+                    message.reasoning,
+                    rounds=message.rounds,
                 )
                 self.reload()
             self._end_edit(message)
@@ -188,9 +202,21 @@ class Conversation(QObject):
         if chat_id == self.chat_id:
             self.view.scroll_to_end()
 
+    def _point_to_waiting_call(self) -> None:
+        turn = self._turns.current
+        if not turn or not turn.asking or turn.chat_id == self.chat_id:
+            self._notices.clear("permission")
+        elif not self._notices.text("permission"):
+            self._notices.post(
+                "permission",
+                f"In another chat, the model asks to run {turn.asking.call.name}.",
+                ("Go there", partial(self.open_requested.emit, turn.chat_id)),
+                error=False,
+            )
+
     def _on_turn_progressed(self) -> None:
         turn = self._turns.current
+        self._point_to_waiting_call()
         if turn and isinstance(row := self.view.rows.get(turn.before.id), MessageRow):
-            reply = turn.reply_so_far()
-            row.show_state(replace(row.state, message=reply, phase=self._turns.phase))
+            row.show_state(self._with_progress(row.state, turn))
             self.view.arrange()

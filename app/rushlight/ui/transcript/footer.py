@@ -18,6 +18,7 @@ from rushlight.ui.widgets import (
 _ENDINGS = {
     "cancelled": "Stopped",
     "length": "Reached the length limit",
+    "max_tool_turns": "Reached the limit of tool rounds",
     "interrupted": "Interrupted",
     "error": "Failed",
 }
@@ -106,8 +107,8 @@ def _summary(message: StoredMessage) -> str:
         parts.append(f"{_count(dropped, 'earlier message')} left out")
     if speed := generation.timings.decode_tokens_per_s:
         parts.append(f"{speed:.0f} tokens/s" if speed >= 10 else f"{speed:.1f} tokens/s")
-    if generation.tokens:
-        parts.append(_count(len(generation.tokens), "token"))
+    if written := len(generation.tokens) + sum(len(each.tokens) for each in message.rounds):
+        parts.append(_count(written, "token"))
     return "  ·  ".join(filter(None, parts))
 
 

@@ -9,17 +9,18 @@ from PySide6.QtWidgets import QLabel, QPushButton
 from rushlight.ui.markdown.view import TextView
 from rushlight.ui.theme import colors
 from rushlight.ui.transcript.editor import MessageEditor
+from rushlight.ui.transcript.folding import opening
 from rushlight.ui.transcript.footer import Footer
+from rushlight.ui.transcript.odds import ChoiceOdds
 from rushlight.ui.transcript.reasoning import ReasoningBlock
-from rushlight.ui.transcript.state import MessageRequests, RowState
+from rushlight.ui.transcript.round_view import RoundView
+from rushlight.ui.transcript.state import ICON_INSET, MessageRequests, RowState
 from rushlight.ui.transcript.view import Row
-from rushlight.ui.turns import THINKING
+from rushlight.ui.turn import THINKING
 from rushlight.ui.widgets import button, label
 
 _BUBBLE_SHARE, _BUBBLE_SIDE, _BUBBLE_TOP = 0.8, 16, 10
 _FOLDED_CHARACTERS, _FOLDED_LINES = 1500, 16
-_ICON_INSET = 6
-"""Rows of icons hang out by this much, so that the icons line up with the text."""
 
 
 class MessageRow(Row):
@@ -32,9 +33,19 @@ class MessageRow(Row):
         self.mark = self._line("The context was full, so the model saw nothing above this line")
         self.mark.setAlignment(Qt.AlignmentFlag.AlignCenter)
         self._author = self._line("")
+        self.rounds: list[RoundView] = []
         self.reasoning: ReasoningBlock | None = None
+        self.odds: ChoiceOdds | None = None
         name = "Your message" if self._is_question else "Reply"
-        self.body = TextView(name, markdown=not self._is_question)
+        # An answer that keeps to a format is data, whose stars and spaces are not markup.
+        held_to = state.message.generation and state.message.generation.settings.format.kind
+        as_code = held_to == "schema"
+        self.body = TextView(
+            name,
+            markdown=not (self._is_question or held_to),
+            size="normal" if as_code else "reading",
+            code=as_code,
+        )
         self.body.setParent(self)
         self.error = label(tone="danger", wrap=True)
         self.error.setParent(self)
@@ -51,7 +62,8 @@ class MessageRow(Row):
 
     @property
     def is_in_use(self) -> bool:
-        return super().is_in_use or self.editor is not None or self.body.textCursor().hasSelection()
+        selected = (view.textCursor().hasSelection() for view in self.findChildren(TextView))
+        return super().is_in_use or self.editor is not None or any(selected)
 
     def show_state(self, state: RowState) -> None:
         if state != self.state:
@@ -106,14 +118,11 @@ class MessageRow(Row):
         author = generation and (generation.model_label or generation.model)
         self._author.setText(author or message.role.capitalize())
         self._author.setVisible(not self._is_question)
-        if message.reasoning:
-            if self.reasoning is None:
-                self.reasoning = ReasoningBlock(self)
-                self.reasoning.toggled.connect(self._reshape)
-                self.reasoning.show()
-            seconds = generation.timings.reasoning_s if generation else 0.0
-            live = bool(state.phase) and not message.content
-            self.reasoning.show_text(message.reasoning, seconds, live=live)
+        self._refresh_rounds()
+        self._refresh_reasoning()
+        if generation and generation.choice_probabilities and self.odds is None:
+            self.odds = ChoiceOdds(generation.choice_probabilities, self)
+            self.odds.show()
         shown = _opening(message.content) if self._unfold else message.content
         self.body.show_text(shown, finished=not state.phase)
         self.body.setVisible(bool(shown) and not self.editor)
@@ -126,8 +135,35 @@ class MessageRow(Row):
         # The reasoning's own header already says so.
         self.footer.setVisible(not self.editor and state.phase != THINKING)
 
+    def _refresh_rounds(self) -> None:
+        state, rounds = self.state, self.state.message.rounds
+        for written in rounds[len(self.rounds) :]:
+            self.rounds.append(view := RoundView(written, self))
+            view.answered.connect(self._requests.call_answered)
+            view.reshaped.connect(self._reshape)
+            view.show()
+        for index, (view, written) in enumerate(zip(self.rounds, rounds, strict=False)):
+            asking = state.asking[1] if state.asking and state.asking[0] == index else None
+            live = bool(state.phase) and index == len(rounds) - 1
+            view.show_uses(written, live=live, asking=asking)
+
+    def _refresh_reasoning(self) -> None:
+        message, generation = self.state.message, self.state.message.generation
+        if message.reasoning:
+            if self.reasoning is None:
+                self.reasoning = ReasoningBlock(self)
+                self.reasoning.toggled.connect(self._reshape)
+                self.reasoning.show()
+            seconds = generation.timings.reasoning_s if generation else 0.0
+            live = bool(self.state.phase) and not message.content
+            self.reasoning.show_text(message.reasoning, seconds, live=live)
+        elif self.reasoning:  # It has moved into a round.
+            self.reasoning.hide()
+            self.reasoning.deleteLater()
+            self.reasoning = None
+
     def _stack(self, width: int) -> int:
-        left, inner, top = _ICON_INSET, width - 2 * _ICON_INSET, 12
+        left, inner, top = ICON_INSET, width - 2 * ICON_INSET, 12
 
         def place(line: QLabel, above: int, below: int) -> int:
             if line.isHidden():
@@ -137,10 +173,11 @@ class MessageRow(Row):
 
         top = place(self.mark, 8, 20)
         top = place(self._author, 0, 7)
+        for view in self.rounds:
+            view.setGeometry(0, top, width, view.fit(width))
+            top += view.height()
         if self.reasoning:
-            height = self.reasoning.fit(inner + left)
-            self.reasoning.setGeometry(-2, top, inner + left, height)
-            top += height + 6
+            top = self.reasoning.place(top, width)
         if self.editor:
             self.editor.setGeometry(0, top, width, self.editor.sizeHint().height())
             return top + self.editor.height() + 12
@@ -149,6 +186,9 @@ class MessageRow(Row):
         elif not self.body.isHidden():
             self.body.move(left, top)
             top += self.body.fit(inner)
+        if self.odds:
+            self.odds.setGeometry(left, top + 6, inner, self.odds.sizeHint().height())
+            top += self.odds.height() + 10
         top = place(self.error, 6, 2)
         indent = left if self.state.phase else 0
         self.footer.setGeometry(indent, top + 4, width - indent - left, self.footer.height())
@@ -159,9 +199,8 @@ class MessageRow(Row):
         needed = math.ceil(self.body.document().idealWidth()) + 1
         height = self.body.fit(max(needed, 180 if self._unfold else 4)) + 2 * _BUBBLE_TOP
         width = self.body.width() + 2 * _BUBBLE_SIDE
-        self.body.move(
-            right - width + _BUBBLE_SIDE, top + _BUBBLE_TOP + 2
-        )  # Lines trail their spacing.
+        # A little lower than the middle, because lines trail their spacing.
+        self.body.move(right - width + _BUBBLE_SIDE, top + _BUBBLE_TOP + 2)
         if self._unfold:
             self._unfold.adjustSize()
             self._unfold.move(self.body.x() - 9, top + height - 6)
@@ -184,6 +223,4 @@ class MessageRow(Row):
 
 
 def _opening(text: str) -> str:
-    """A long question is shown by its start, until the user asks for the rest."""
-    start = "\n".join(text[:_FOLDED_CHARACTERS].split("\n")[:_FOLDED_LINES])
-    return text if len(text) < len(start) * 1.2 else start + "…"
+    return opening(text, _FOLDED_CHARACTERS, _FOLDED_LINES)

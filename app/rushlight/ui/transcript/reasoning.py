@@ -6,6 +6,7 @@ from PySide6.QtWidgets import QWidget
 
 from rushlight.ui.markdown.view import TextView
 from rushlight.ui.theme import colors
+from rushlight.ui.transcript.state import ICON_INSET
 from rushlight.ui.widgets import IconButton
 
 _LIVE_HEIGHT, _INDENT = 168, 28
@@ -33,7 +34,13 @@ class ReasoningBlock(QWidget):
         self._text, self._seconds, self._live = text, seconds, live
         self._refresh()
 
-    def fit(self, width: int) -> int:
+    def place(self, top: int, row_width: int) -> int:
+        """Lay it out in a row of that width, and return where the next part begins."""
+        width = row_width - ICON_INSET
+        self.setGeometry(-2, top, width, self._fit(width))
+        return top + self.height() + 6
+
+    def _fit(self, width: int) -> int:
         self.header.resize(self.header.sizeHint())
         top = self.header.height()
         if not self.is_open:

@@ -6,6 +6,9 @@ from PySide6.QtCore import QObject, Signal
 
 from rushlight.history.records import StoredMessage
 
+ICON_INSET = 6
+"""Rows of icons hang out by this much, so that the icons line up with the text."""
+
 
 @dataclass(frozen=True)
 class RowState:
@@ -18,10 +21,12 @@ class RowState:
     """A reply is being written, here or in another chat."""
     context_starts_here: bool = False
     """The model did not see the messages above this one."""
+    asking: tuple[int, int] | None = None
+    """The round and the call in it that waits to be allowed."""
 
 
 class MessageRequests(QObject):
-    """Each signal carries the `StoredMessage` first."""
+    """A signal about one message carries its `StoredMessage` first."""
 
     edit_began = Signal(object)
     edit_submitted = Signal(object, str)
@@ -31,4 +36,5 @@ class MessageRequests(QObject):
     """With the point on the screen where the list of models should open."""
     resume = Signal(object)
     step_version = Signal(object, int)
+    call_answered = Signal(bool)
     refused = Signal(str)

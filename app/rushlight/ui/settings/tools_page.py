@@ -1,0 +1,163 @@
+"""Which tools the chat's model may call, where it may read, and how closely calls are held."""
+
+from concurrent.futures import Future
+from functools import partial
+from pathlib import Path
+
+from msgspec.structs import replace
+from PySide6.QtCore import QUrl
+from PySide6.QtGui import QDesktopServices, QShowEvent
+from PySide6.QtWidgets import QCheckBox, QFileDialog, QWidget
+
+from rushlight.chat.tools.toolbox import USER_FOLDER, Toolbox
+from rushlight.errors import RushlightError
+from rushlight.ui.settings.editing import SettingsEditor
+from rushlight.ui.widgets import (
+    STRETCH,
+    ElidedLabel,
+    IconButton,
+    button,
+    column,
+    label,
+    plain_tooltip,
+    row,
+    without_mnemonic,
+)
+from rushlight.ui.workspace import Workspace
+
+_READER = "read_file"
+
+
+class Switch(QWidget):
+    def __init__(self, name: str, about: str) -> None:
+        super().__init__()
+        self.box = QCheckBox(without_mnemonic(name))
+        self.box.setAccessibleDescription(about)
+        self.box.setMinimumWidth(1)  # A long name must not widen the panel.
+        words = label(about, "small", "muted", wrap=True)
+        words.setMinimumWidth(1)
+        self.setLayout(column(self.box, row(words, margins=(22, 0, 0, 0)), spacing=1))
+
+
+class ToolsPage(QWidget):
+    def __init__(self, workspace: Workspace, editor: SettingsEditor) -> None:
+        super().__init__()
+        self._editor, self._home = editor, workspace.requests.home
+        self._background, self._notices = workspace.background, workspace.notices
+        self._toolbox: Toolbox | None = None
+        self.switches: dict[str, Switch] = {}
+        self._list = column(spacing=10)
+        self.paused = label("Tools are off while a format is set.", "small", "accent", wrap=True)
+        self.problems = label("", "small", "danger", wrap=True)
+        self.problems.setMinimumWidth(1)
+        self.problems.hide()
+        self.folder = ElidedLabel("small", "muted")
+        self._revoke = IconButton("close", "Take the folder back", self._take_back, size=24)
+        folder = row(self.folder, self._revoke, button("Choose…", self._grant), spacing=4)
+        folder.setStretch(0, 1)
+        self.strict = Switch("Strict", "A call is held to the tool's schema.")
+        self.required = Switch("Require a call", "Each reply begins with a strict call.")
+        self.strict.box.clicked.connect(lambda on: self._change(strict=on))
+        self.required.box.clicked.connect(lambda on: self._change(required=on))
+        own = "Functions in a Python file, or canned results in a JSON file."
+        self.setLayout(
+            column(
+                label("The model may call", strong=True),
+                self.paused,
+                self._list,
+                14,
+                label("The folder that it may read", strong=True),
+                folder,
+                14,
+                label("Calls", strong=True),
+                self.strict,
+                self.required,
+                14,
+                label("Your own tools", strong=True),
+                label(own, "small", "muted", wrap=True),
+                self.problems,
+                row(button("Open folder", self._open), button("Reload", self._load), STRETCH),
+            )
+        )
+        editor.replaced.connect(self._list_tools)
+        editor.changed.connect(self._fill)
+        self._fill()
+
+    def showEvent(self, event: QShowEvent) -> None:
+        # Loading runs the user's Python files, so it waits until the page is asked for.
+        if not event.spontaneous():
+            self._load()
+
+    def _load(self) -> None:
+        # Any folder will do to have the reader listed: nothing is called from here.
+        self._background.run(partial(Toolbox.load, self._home, self._home), self._on_loaded)
+
+    def _on_loaded(self, outcome: Future[Toolbox]) -> None:
+        self._toolbox = outcome.result()
+        self.problems.setText("\n".join(self._toolbox.problems))
+        self.problems.setVisible(bool(self._toolbox.problems))
+        self._list_tools()
+
+    def _list_tools(self) -> None:
+        if self._toolbox is None:
+            return
+        abouts = {
+            name: tool.description.partition("\n")[0] + " Asks first." * tool.asks
+            for name, tool in self._toolbox.tools.items()
+        }
+        for name in self._editor.settings.tools.names:
+            abouts.setdefault(name, "No longer in the folder of tools.")
+        while self.switches:
+            _, gone = self.switches.popitem()
+            gone.hide()
+            gone.deleteLater()
+        for name, about in abouts.items():
+            self.switches[name] = switch = Switch(name, about.strip())
+            switch.box.clicked.connect(partial(self._on_switched, name))
+            self._list.addWidget(switch)
+        self._fill()
+
+    def _fill(self) -> None:
+        settings = self._editor.settings
+        for name, switch in self.switches.items():
+            switch.box.setChecked(name in settings.tools.names)
+        self.strict.box.setChecked(settings.tools.strict)
+        self.required.box.setChecked(settings.tools.required)
+        self.paused.setVisible(settings.format.kind is not None)
+        granted = settings.granted_folder
+        self.folder.setText(Path(granted).name or granted or "None")
+        self.folder.setToolTip(plain_tooltip(granted))
+        self._revoke.setVisible(bool(granted))
+
+    def _change(self, **changes: object) -> None:
+        self._editor.change(tools=replace(self._editor.settings.tools, **changes))
+
+    def _on_switched(self, name: str, *_: object) -> None:
+        on = self.switches[name].box.isChecked()
+        if on and name == _READER and not self._editor.settings.granted_folder:
+            self._grant()
+        else:
+            self._switch(name, on)
+
+    def _switch(self, name: str, on: bool) -> None:
+        others = [other for other in self._editor.settings.tools.names if other != name]
+        self._change(names=(*others, name) if on else tuple(others))
+
+    def _grant(self) -> None:
+        if folder := QFileDialog.getExistingDirectory(self, "Let the model read this folder"):
+            self._editor.change(granted_folder=folder)
+            self._switch(_READER, True)
+        self._fill()
+
+    def _take_back(self) -> None:
+        self._editor.change(granted_folder="")
+        self._switch(_READER, False)
+
+    def _open(self) -> None:
+        folder = self._home / USER_FOLDER
+        with self._notices.reporting():
+            try:
+                folder.mkdir(exist_ok=True)
+            except OSError as error:
+                raise RushlightError(f"Cannot make {folder}: {error.strerror}.") from error
+            QDesktopServices.openUrl(QUrl.fromLocalFile(folder))

@@ -1,0 +1,50 @@
+"""From what a chat has stored to what the model is asked. None of it needs the GUI thread."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from rushlight.chat.messages import Message, ToolOffer, TurnRequest
+from rushlight.chat.tools.toolbox import Toolbox
+from rushlight.engine.constraints.formats import OutputFormat
+from rushlight.engine.sampling import SamplingOptions
+from rushlight.history.records import ChatSettings, FormatSettings, StoredMessage
+
+
+class RequestMaker:
+    def __init__(self, home: Path) -> None:
+        self.home = home
+
+    def make(
+        self, branch: Sequence[StoredMessage], settings: ChatSettings, continuing: bool
+    ) -> TurnRequest:
+        messages = [_as_message(stored) for stored in branch]
+        if settings.system_prompt.strip():
+            messages.insert(0, Message("system", settings.system_prompt))
+        return TurnRequest(
+            tuple(messages),
+            SamplingOptions().changed(settings.sampling),
+            settings.thinking,
+            continuing,
+            tools=self._offer(settings) if settings.offers_tools else None,
+            output_format=output_format(settings.format),
+        )
+
+    def _offer(self, settings: ChatSettings) -> ToolOffer:
+        granted = Path(settings.granted_folder) if settings.granted_folder else None
+        chosen, toolbox = settings.tools, Toolbox.load(self.home, granted)
+        return ToolOffer(toolbox.pick(chosen.names), chosen.strict, chosen.required)
+
+
+def output_format(chosen: FormatSettings) -> OutputFormat | None:
+    if chosen.kind == "choice":
+        lines = (line.strip() for line in chosen.text.split("\n"))
+        return OutputFormat("choice", choices=tuple(filter(None, lines)))
+    if chosen.kind == "regex":
+        # A line break after a pattern cannot be seen, and is never meant.
+        return OutputFormat("regex", chosen.text.strip("\n"))
+    return OutputFormat(chosen.kind, chosen.text) if chosen.kind else None
+
+
+def _as_message(stored: StoredMessage) -> Message:
+    tokens = stored.generation.tokens if stored.generation else ()
+    return Message(stored.role, stored.content, stored.reasoning, tokens, stored.rounds)

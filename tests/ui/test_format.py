@@ -1,0 +1,82 @@
+import pytest
+
+
+@pytest.fixture
+def app(launch):
+    app = launch("Nope, never.")
+    app.window.resize(1200, 800)
+    app.click("Format")
+    return app
+
+
+def choose(app, kind, text=None):
+    page = app.window.settings.format
+    page.kind.activated.emit(page.kind.findText(kind))
+    if text is not None:
+        page.source.set_text(text)
+        app.wait(page.verdict.text)
+    return page
+
+
+@pytest.mark.parametrize(
+    ("kind", "text", "answer"),
+    [
+        ("Choice", "Yes\n\n No \n", "No"),
+        ("Regex", "N[a-z]{3}\n", "Nope"),
+        ("Regex", r"# \*a\*", "# *a*"),
+        ("JSON schema", '{"const": 7}', "7"),
+        ("GBNF grammar", 'root ::= "Yes" | "No"', "No"),
+    ],
+)
+def test_the_answer_keeps_to_the_format(app, kind, text, answer):
+    assert choose(app, kind, text).verdict.text() == "Valid"
+    assert app.composer.format.caption == kind
+    app.ask("Well?")
+    assert app.last().content == app.shown()[-1] == answer
+    assert app.last().generation.settings.format.text == text
+
+
+@pytest.mark.parametrize(
+    ("kind", "text", "cause"),
+    [
+        ("Choice", "a\na", "twice"),
+        ("Regex", "(a", "unclosed"),
+        ("JSON schema", '{\n"type": }', "line 2"),
+        ("GBNF grammar", 'root ::= x\nx ::= "a', "line 2"),
+    ],
+)
+def test_a_bad_format_is_named_while_typing_and_returns_the_message(app, kind, text, cause):
+    assert cause in choose(app, kind, text).verdict.text()
+    app.ask("Well?")
+    assert (app.draft(), app.saved()) == ("Well?", []) and cause in app.notices.text("model")
+
+
+def test_a_choice_shows_each_options_probability_also_after_a_restart(app, launch):
+    choose(app, "Choice", "Yes\nNo")
+    app.ask("Well?")
+    assert app.row(-1).odds.accessibleDescription() == "No 100.0%, Yes 0.0%"
+    app.quit()
+    assert launch().row(-1).odds.accessibleDescription() == "No 100.0%, Yes 0.0%"
+
+
+def test_each_kind_keeps_what_was_typed_for_it(app):
+    choose(app, "Regex", "a+")
+    assert choose(app, "Choice").source.text() == ""
+    assert choose(app, "Regex").source.text() == "a+"
+
+
+def test_a_format_pauses_the_tools_and_says_so(app, scripted):
+    choose(app, "Regex", "No")
+    app.click("Tools")
+    page = app.window.settings.tools
+    app.wait(lambda: page.switches)
+    page.switches["calculator"].box.click()
+    app.ask("Well?")
+    assert page.paused.isVisible() and not app.composer.tools.isChecked()
+    assert scripted.requests[-1].tools is None
+
+
+def test_plain_mode_shows_only_what_is_in_force(app):
+    choose(app, "Regex", "No")
+    app.command("Plain mode")
+    assert app.composer.format.isVisible() and not app.composer.tools.isVisible()
