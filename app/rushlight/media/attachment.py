@@ -1,0 +1,73 @@
+"""A file that a message carries, and the limits on it."""
+
+import hashlib
+import io
+import re
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal
+
+from rushlight.errors import RushlightError
+
+MediaKind = Literal["image", "audio", "text"]
+
+SAMPLE_RATE = 16_000
+MAX_FILE_BYTES = 400_000_000
+MAX_PIXELS = 120_000_000
+MAX_CLIP_MINUTES = 15
+MAX_TEXT_BYTES = 1_000_000
+
+
+@dataclass(frozen=True)
+class Attachment:
+    """A file that was read in full and found sound. `rushlight.media.attach` makes these."""
+
+    kind: MediaKind
+    name: str
+    digest: str
+    """The SHA-256 of the file, in hex."""
+    source: bytes | Path = field(repr=False, compare=False)
+    """The file as it was given, or where a copy of it is kept."""
+    width: int = 0
+    height: int = 0
+    """Of a picture, once it is upright."""
+    samples: int = 0
+    """Of a clip, at `SAMPLE_RATE`."""
+    note: str = ""
+    """A sentence for the user, if a model gets only part of the file."""
+    offset: int = 0
+    """How many characters of the message's text come before it."""
+
+    @property
+    def seconds(self) -> float:
+        return self.samples / SAMPLE_RATE
+
+    def read(self) -> bytes:
+        if isinstance(self.source, bytes):
+            return self.source
+        try:
+            data = self.source.read_bytes()
+        except OSError as error:
+            raise RushlightError(
+                f"Cannot read the chat's copy of {self.name}: {error.strerror}."
+            ) from error
+        if digest_of(data) != self.digest:
+            raise RushlightError(f"The chat's copy of {self.name} is damaged.")
+        return data
+
+    def text(self) -> str:
+        return decode_text(self.read())
+
+    def quoted(self) -> str:
+        """A text file as a model reads it: its name, and its text in a fence."""
+        text = self.text().rstrip("\n")
+        fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
+        return f"{self.name}:\n{fence}\n{text}\n{fence}\n\n"
+
+
+def digest_of(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()
+
+
+def decode_text(data: bytes) -> str:
+    return io.TextIOWrapper(io.BytesIO(data), encoding="utf-8-sig").read()
