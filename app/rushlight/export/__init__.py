@@ -1,1 +1,1 @@
-"""Checkpoints to `.pte` files and weightless graphs. Only `program` imports torch."""
+"""Checkpoints to `.pte` files and weightless graphs. Nothing else imports torch."""

@@ -20,10 +20,12 @@ from executorch.examples.models.llama.source_transformation.quantize import (
 from executorch.examples.models.llama.source_transformation.sdpa import (
     replace_sdpa_with_custom_op,
 )
-from executorch.extension.llm.export.builder import DType, LLMEdgeManager
-from executorch.extension.llm.export.partitioner_lib import get_xnnpack_partitioner
+from executorch.extension.llm.export.builder import DType
 
-from rushlight.export.recipe import Recipe, metadata_methods, weights_of
+from rushlight.export.lowering import lower, trace
+from rushlight.export.recipe import Recipe, metadata_methods, tower_weights_of, weights_of
+from rushlight.export.vision import VisionEncoder
+from rushlight.models.architecture import VisionTower
 from rushlight.models.checkpoint import Checkpoint
 from rushlight.models.packing import GROUP_SIZE
 
@@ -32,26 +34,53 @@ _LINEAR_MODES = {"int8": ("8da8w", 0), "int4": ("8da4w", GROUP_SIZE)}
 
 
 def export_program(checkpoint: Checkpoint, recipe: Recipe, output: Path) -> None:
-    """Write `checkpoint` to `output` in the form of a published text model."""
+    """Write `checkpoint` to `output` in the form of a published text or multimodal model."""
     recipe.check(checkpoint.architecture)
-    builder = LLMEdgeManager(
-        model=_load_module(checkpoint, recipe),
-        modelname=output.stem,
-        max_seq_len=recipe.chunk + 1,
-        dtype=DType.fp32,
-        use_kv_cache=True,
-        enable_dynamic_shape=True,
-        example_inputs=(torch.tensor([[0, 1, 2]]), {"input_pos": torch.tensor([0])}),
-        metadata=metadata_methods(checkpoint.architecture, recipe),
-    )
-    builder.source_transform(_source_transforms(recipe)).export().run_canonical_optimizations()
-    # Quantized linear layers first, then whatever else XNNPACK can take.
-    partitioners = [get_xnnpack_partitioner(quantized_only) for quantized_only in (True, False)]
-    builder.to_edge_transform_and_lower(partitioners).to_executorch()
-    unfinished = output.with_name(output.name + ".part")
-    with unfinished.open("wb") as file:
-        builder.export_program.write_to_file(file)
-    unfinished.replace(output)
+    module = _load_module(checkpoint, recipe)
+    for transform in _source_transforms(recipe):
+        module = transform(module)
+    count, tokens = torch.export.Dim("token_dim", max=recipe.chunk), torch.tensor([[0, 1, 2]])
+    if tower := checkpoint.architecture.vision:
+        rows = torch.zeros(1, 3, checkpoint.architecture.hidden_size)
+        pixels = torch.zeros(1, tower.num_channels, tower.image_size, tower.image_size)
+        embedding, module.tok_embeddings = module.tok_embeddings, None
+        methods = {
+            "token_embedding": trace(embedding, (tokens,), ({1: count},)),
+            "text_decoder": trace(
+                _RowDecoder(module), (rows, torch.arange(3)), ({1: count}, {0: count})
+            ),
+            "vision_encoder": trace(_load_vision_encoder(checkpoint, tower, recipe), (pixels,)),
+        }
+    else:
+        inputs = (tokens, {"input_pos": torch.tensor([0])})
+        methods = {"forward": trace(module, inputs, ({1: count}, {"input_pos": {0: 1}}))}
+    lower(methods, metadata_methods(checkpoint.architecture, recipe), output)
+
+
+class _RowDecoder(torch.nn.Module):  # type: ignore[misc]
+    def __init__(self, transformer: Any) -> None:
+        super().__init__()
+        self.transformer = transformer
+
+    def forward(self, rows: Any, positions: Any) -> Any:
+        return self.transformer(None, {"input_pos": positions[:1]}, rows)
+
+
+def _load_vision_encoder(checkpoint: Checkpoint, tower: VisionTower, recipe: Recipe) -> Any:
+    encoder = VisionEncoder(tower, checkpoint.architecture.hidden_size)
+    weights = tower_weights_of(checkpoint.architecture)
+    for weight in weights:
+        parameter = encoder.get_parameter(weight.module_name)
+        values = checkpoint.read(weight.checkpoint_name, weight.shape)
+        parameter.data = torch.from_numpy(values).view(parameter.shape)
+    if recipe.precision != "float32":
+        quantize = get_quant_weight_transform(
+            *_LINEAR_MODES["int8"], DType.fp32, quantize_with_hqq=False
+        )
+        for weight in weights:
+            if weight.role == "tower linear":
+                quantize(encoder.get_submodule(weight.module_name.removesuffix(".weight")))
+    return encoder.eval()
 
 
 def _load_module(checkpoint: Checkpoint, recipe: Recipe) -> Any:

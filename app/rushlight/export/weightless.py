@@ -12,7 +12,7 @@ import msgspec
 
 from rushlight.engine.program_file import ByteRange, ProgramFile, Tensor
 from rushlight.errors import RushlightError
-from rushlight.export.recipe import Recipe, weights_of
+from rushlight.export.recipe import Recipe, Role, tower_weights_of, weights_of
 from rushlight.models.checkpoint import Checkpoint
 from rushlight.models.graph import Fill, Graph, Hole, Manifest, kept_ranges, skeleton_path
 from rushlight.models.packing import Packing, packed_blocks
@@ -51,12 +51,14 @@ def write_graph(program: Path, checkpoint: Checkpoint, recipe: Recipe, manifest_
 
 
 def _sources(checkpoint: Checkpoint, recipe: Recipe) -> list[tuple[str, tuple[int, ...], Packing]]:
-    packings: dict[str, Packing] = {
-        "norm": "float32",
-        "embedding": "float32" if recipe.precision == "float32" else "int8",
+    at_least_int8: Packing = "float32" if recipe.precision == "float32" else "int8"
+    packings: dict[Role, Packing] = {
+        "float": "float32",
+        "embedding": at_least_int8,
+        "tower linear": at_least_int8,
         "linear": recipe.precision,
     }
-    weights = weights_of(checkpoint.architecture)
+    weights = weights_of(checkpoint.architecture) + tower_weights_of(checkpoint.architecture)
     table = (recipe.context, checkpoint.architecture.head_dim)
     # A tied embedding that is packed alike in both its roles is one source with two places.
     learned = dict.fromkeys((w.checkpoint_name, w.shape, packings[w.role]) for w in weights)
@@ -95,8 +97,8 @@ def _locate_weights(file: ProgramFile, checkpoint: Checkpoint, recipe: Recipe) -
 
 
 def _stored_by_digest(file: ProgramFile) -> dict[str, set[ByteRange]]:
-    forward = file.methods["forward"]
-    values = map(forward.value, range(forward.value_count))
+    computing = [method for method in file.methods.values() if method.input_indices]
+    values = (method.value(index) for method in computing for index in range(method.value_count))
     constants = {value.stored for value in values if isinstance(value, Tensor) and value.stored}
     found = defaultdict(set)
     for part in {*constants, *file.named_data.values()}:

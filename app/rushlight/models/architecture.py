@@ -13,6 +13,30 @@ from rushlight.errors import RushlightError
 Size = Annotated[int, msgspec.Meta(gt=0)]
 
 
+class VisionTower(msgspec.Struct, frozen=True, kw_only=True):
+    """SmolVLM's encoder. Names and defaults are those of transformers' `Idefics3VisionConfig`."""
+
+    hidden_size: Size = 1152
+    intermediate_size: Size = 3072
+    num_hidden_layers: Size = 12
+    num_attention_heads: Size = 16
+    num_channels: Size = 3
+    image_size: Size = 224
+    patch_size: Size = 32
+    hidden_act: str = "gelu_pytorch_tanh"
+    layer_norm_eps: float = 1e-6
+    scale_factor: Size = 2
+    """The connector makes one row of a square of patches with this side."""
+
+    @property
+    def patches_per_side(self) -> int:
+        return self.image_size // self.patch_size
+
+    @property
+    def rows(self) -> int:
+        return (self.patches_per_side // self.scale_factor) ** 2
+
+
 class Architecture(msgspec.Struct, frozen=True, kw_only=True):
     """A Llama-shaped decoder. Names and defaults are those of transformers' `LlamaConfig`."""
 
@@ -33,14 +57,24 @@ class Architecture(msgspec.Struct, frozen=True, kw_only=True):
     tie_word_embeddings: bool = False
     bos_token_id: int | None = 1
     eos_token_id: tuple[int, ...] = (2,)
+    vision: VisionTower | None = None
 
     def differences(self, other: "Architecture") -> list[str]:
         """Name each field in which `other` departs from this one, with both values."""
+        ours, theirs = self._fields(), other._fields()
         return [
-            f"{field} is {_as_json(theirs)}, not {_as_json(ours)}"
-            for field in self.__struct_fields__
-            if (theirs := getattr(other, field)) != (ours := getattr(self, field))
+            f"{field} is {_as_json(theirs[field])}, not {_as_json(value)}"
+            for field, value in ours.items()
+            if theirs.get(field, value) != value
         ]
+
+    def _fields(self) -> dict[str, object]:
+        tower = msgspec.structs.asdict(self.vision) if self.vision else {}
+        return (
+            msgspec.structs.asdict(self)
+            | {"vision": self.vision is not None}
+            | {f"vision_config.{field}": value for field, value in tower.items()}
+        )
 
     def rotary_tables(self, context: int) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
         """The cosine and the sine for each position and channel, `[context, head_dim]`.
@@ -59,6 +93,8 @@ def read_architecture(config_file: Path) -> Architecture:
     """Read a `config.json` as transformers 4 or 5 writes it."""
     try:
         config = msgspec.json.decode(read_text(config_file), type=dict[str, Any])
+        if config.get("model_type") in ("idefics3", "smolvlm"):
+            config = _decoder_with_tower(config)
         if (model_type := config.get("model_type")) != "llama":
             raise ValueError(f'model_type is {_as_json(model_type)}, not "llama"')
         return msgspec.convert(_with_implied_values(config), Architecture)
@@ -66,6 +102,11 @@ def read_architecture(config_file: Path) -> Architecture:
         raise RushlightError(
             f"{config_file.name} does not describe a Llama-shaped model: {error}."
         ) from error
+
+
+def _decoder_with_tower(config: dict[str, Any]) -> dict[str, Any]:
+    tower = {**config.get("vision_config", {}), "scale_factor": config.get("scale_factor", 2)}
+    return {"model_type": "llama", **config.get("text_config", {}), "vision": tower}
 
 
 def _with_implied_values(config: dict[str, Any]) -> dict[str, Any]:
