@@ -4,14 +4,17 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from rushlight.engine.program_file import Method, ProgramFile, Tensor
+from rushlight.engine.encoder_forms import ENCODERS, read_audio_form, read_image_form
+from rushlight.engine.program_file import Method, ProgramFile, Tensor, Value
 from rushlight.engine.schema import MethodSchema, read_schema
 from rushlight.errors import RushlightError
+from rushlight.media.forms import AudioForm, ImageForm
 
 Kind = Literal["text", "multimodal", "gemma"]
 
+EMBEDDING = "token_embedding"
+
 _FLOATS = ("float32", "float16", "bfloat16")
-_ENCODERS = {"image": "vision_encoder", "audio": "audio_encoder"}
 
 
 @dataclass(frozen=True)
@@ -29,6 +32,8 @@ class Contract:
     """The decoder takes one position for each token, not the first token's alone."""
     modalities: tuple[str, ...]
     has_schema: bool
+    image: ImageForm | None = None
+    audio: AudioForm | None = None
 
 
 def read_contract(file: ProgramFile) -> Contract:
@@ -37,17 +42,25 @@ def read_contract(file: ProgramFile) -> Contract:
     rows, positions, logits = _check_decoder(file, kind, decoder)
     if file.constants("use_kv_cache") == [False]:
         raise RushlightError(f"{file.path.name} was exported without a key-value cache.")
-    context = _context(file)
+    context, chunk = _context(file), _chunk(file, rows, schema.get(decoder.name))
+    image = audio = None
+    if kind != "text":
+        tokens = _check_embedding(file, decoder)
+        chunk = min(chunk, _chunk(file, tokens, schema.get(EMBEDDING)))
+        image = read_image_form(file, rows.shape[2])
+        audio = read_audio_form(file, rows.shape[2], schema.get(ENCODERS["audio"]))
     return Contract(
         kind=kind,
         decoder=decoder.name,
-        chunk=min(_chunk(file, rows, schema.get(decoder.name)), context),
+        chunk=min(chunk, context),
         context=context,
         vocabulary=logits.shape[-1],
         end_ids=_integers(file, "get_eos_ids") or _integers(file, "get_eos_id"),
         position_per_token=positions.shape[0] > 1,
-        modalities=("text", *(m for m, encoder in _ENCODERS.items() if encoder in file.methods)),
+        modalities=("text", *["image"] * bool(image), *["audio"] * bool(audio)),
         has_schema=bool(schema),
+        image=image,
+        audio=audio,
     )
 
 
@@ -55,7 +68,7 @@ def _choose_decoder(file: ProgramFile) -> tuple[Kind, Method]:
     methods = file.methods
     if "forward" in methods:
         return "text", methods["forward"]
-    if "text_decoder" in methods and "token_embedding" in methods:
+    if "text_decoder" in methods and EMBEDDING in methods:
         decoder = methods["text_decoder"]
         return ("gemma" if len(decoder.input_indices) == 3 else "multimodal"), decoder
     raise RushlightError(
@@ -82,20 +95,25 @@ def _check_decoder(file: ProgramFile, kind: Kind, decoder: Method) -> tuple[Tens
     takes = "tokens int64 [1, S]" if kind == "text" else "embeddings [1, S, H]"
     raise RushlightError(
         f"{file.path.name} is not a chat model: `{decoder.name}` should take {takes} and "
-        f"positions and return logits, but it is {_signature(decoder)}."
+        f"positions and return logits, but it is {decoder.signature}."
     )
 
 
-def _signature(method: Method) -> str:
-    def listed(values: list[object]) -> str:
-        return ", ".join(
-            f"{value.dtype} {list(value.shape)}"
-            if isinstance(value, Tensor)
-            else type(value).__name__
-            for value in values
-        )
+def _check_embedding(file: ProgramFile, decoder: Method) -> Tensor:
+    """The tokens of the embedding method, whose results must be what the decoder takes."""
 
-    return f"({listed([*method.inputs])}) -> ({listed([*method.outputs])})"
+    def row_forms(values: list[Value]) -> list[object]:
+        return [isinstance(v, Tensor) and (v.dtype, v.shape[2:]) for v in values]
+
+    embedding = file.methods[EMBEDDING]
+    fits = row_forms(embedding.outputs) == row_forms(decoder.inputs[:-1])
+    match embedding.inputs:
+        case [Tensor("int64", (1, bound)) as tokens] if fits and bound > 0:
+            return tokens
+    raise RushlightError(
+        f"{file.path.name} is not a chat model: `{EMBEDDING}` is {embedding.signature}, "
+        f"which does not feed `{decoder.name}`, {decoder.signature}."
+    )
 
 
 def _chunk(file: ProgramFile, rows: Tensor, schema: MethodSchema | None) -> int:

@@ -7,13 +7,15 @@ from typing import Any, Literal, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from rushlight.engine.contract import Contract, read_contract
+from rushlight.engine.contract import EMBEDDING, Contract, read_contract
+from rushlight.engine.embedder import Embedder
+from rushlight.engine.media_rows import MediaRows
 from rushlight.engine.method import LoadedMethod, Snapshot
 from rushlight.engine.program_file import Method, ProgramFile, Tensor
 from rushlight.errors import RushlightError
 
 Logits = NDArray[np.float32]
-Rewind = Literal["position", "snapshot", "replay"]
+Rewind = Literal["position", "ring", "snapshot", "replay"]
 
 # Above this, the state is a whole cache that the graph writes itself, and too dear to copy.
 _LARGEST_SNAPSHOT = 4 << 20
@@ -23,6 +25,12 @@ class Program(Protocol):
     contract: Contract
     rewind: Rewind
     """The cheapest way to go back that is known to be exact."""
+    media: MediaRows | None
+    """Gives the negative ids that stand for pictures and sound among the tokens."""
+
+    @property
+    def earliest_rewind(self) -> int:
+        """For a ring, the lowest position whose window is still whole."""
 
     def forward(self, tokens: Sequence[int], position: int) -> Logits:
         """The logits after the last token. The caller may overwrite them; the next call does."""
@@ -34,44 +42,56 @@ class Program(Protocol):
     def restore(self, snapshot: Snapshot) -> None: ...
 
 
-def load_program(path: Path) -> Program:
+def load_program(path: Path) -> "LoadedProgram":
     file = ProgramFile(path)
-    contract = read_contract(file)
-    if contract.kind != "text":
-        raise RushlightError(
-            f"{path.name} is a {contract.kind} model, with separate embedding and decoder methods. "
-            "This version of Rushlight runs text models only."
-        )
-    return TextProgram(file, contract)
+    return LoadedProgram(file, read_contract(file))
 
 
-class TextProgram:
-    """A file with one `forward` method."""
+class LoadedProgram:
+    """A file of any kind. The kinds differ only in how ids become the decoder's inputs."""
 
     def __init__(self, file: ProgramFile, contract: Contract) -> None:
         self.contract = contract
         self._method = LoadedMethod(file, contract.decoder)
-        self._id_limit = min(
-            [contract.vocabulary, *_embedding_rows(file.methods[contract.decoder])]
-        )
+        self._embedder = None if contract.kind == "text" else Embedder(file, contract)
+        self.media = self._embedder.media if self._embedder else None
+        takes_ids = file.methods[EMBEDDING if self._embedder else contract.decoder]
+        self._id_limit = min([contract.vocabulary, *_embedding_rows(takes_ids)])
         self._logits = np.empty(contract.vocabulary, np.float32)
+        self._furthest = 0
         state = self._method.state
         self.rewind: Rewind = "replay"
         if state.rewinds_by_position:
             self.rewind = "position"
+        elif state.ring:
+            # Files from before the schema have rings that ignore the position.
+            self.rewind = "ring" if contract.has_schema else "replay"
         elif state.is_restorable and sum(p.size for p in state.carried) <= _LARGEST_SNAPSHOT:
             self.rewind = "snapshot"
 
+    @property
+    def earliest_rewind(self) -> int:
+        ring = self._method.state.ring
+        if not ring or self._furthest <= ring:
+            return 0
+        # No file states its window. But a whole chunk is written before its first row attends,
+        # so a ring has at least a chunk's slots to spare.
+        return self._furthest - min(self.contract.chunk, ring // 2)
+
     def forward(self, tokens: Sequence[int], position: int) -> Logits:
         self._check(tokens, position)
+        ids = np.array([tokens], np.int64)
+        rows = self._embedder.embed(ids) if self._embedder else [ids]
         count = len(tokens) if self.contract.position_per_token else 1
         positions = np.arange(position, position + count, dtype=np.int64)
-        (output,) = self._method.run([np.array([tokens], np.int64), positions])
+        self._furthest = max(self._furthest, position + len(tokens))
+        (output,) = self._method.run([*rows, positions])
         _widen(output.reshape(-1, self.contract.vocabulary)[-1], self._logits)
         return self._logits
 
     def reset(self) -> None:
         self._method.reset()
+        self._furthest = 0
 
     def save(self) -> Snapshot:
         return self._method.save()
@@ -89,7 +109,7 @@ class TextProgram:
                 f"{len(tokens)} tokens at position {position} do not fit a context of {context}."
             )
         for token in (min(tokens), max(tokens)):
-            if not 0 <= token < self._id_limit:
+            if token >= self._id_limit or (token < 0 and not self.media):
                 raise RushlightError(f"The model has no token {token}: it has {self._id_limit}.")
 
 

@@ -68,6 +68,8 @@ class References:
     """A list whose items are other values of the method, by index."""
 
     items: tuple[int, ...]
+    absent: tuple[int, ...] = ()
+    """The places in the list that hold no tensor, and that `items` leaves out."""
 
 
 Value = Tensor | References | tuple[float, ...] | int | float | bool | str | None
@@ -213,6 +215,18 @@ class Method:
     def outputs(self) -> list[Value]:
         return [self.value(index) for index in self.output_indices]
 
+    @property
+    def signature(self) -> str:
+        def listed(values: list[Value]) -> str:
+            return ", ".join(
+                f"{value.dtype} {list(value.shape)}"
+                if isinstance(value, Tensor)
+                else type(value).__name__
+                for value in values
+            )
+
+        return f"({listed(self.inputs)}) -> ({listed(self.outputs)})"
+
     @cached_property
     def operators(self) -> list[str]:
         """Names as the runtime registers them, such as `aten::add.out`."""
@@ -276,7 +290,9 @@ class Method:
                 return value.numbers(0, "d" if kind == 8 else "?")
             case 10 | 11:
                 # An absent optional tensor is written as -1.
-                return References(tuple(item for item in value.numbers(0, "i") if item >= 0))
+                items = value.numbers(0, "i")
+                absent = tuple(place for place, item in enumerate(items) if item < 0)
+                return References(tuple(item for item in items if item >= 0), absent)
         raise self._plan.damaged()
 
     def _tensor(self, tensor: Table) -> Tensor:

@@ -39,6 +39,8 @@ class State:
     """Other memory that one call leaves for the next, such as a convolution's last inputs."""
     starting_data: dict[Placement, ByteRange]
     """Planned memory that starts with bytes from the file, not with zeros."""
+    ring: int | None = None
+    """If all of `carried` is caches that the graph writes slot by slot, the fewest slots of any."""
 
     @property
     def rewinds_by_position(self) -> bool:
@@ -74,11 +76,26 @@ def find_state(file: ProgramFile, method: Method) -> State:
         and (cache := _as_cache(method, tensor, place, uses[place]))
     ]
     private = {cache.placement for cache in caches}
+    carried = tuple(place for place in remembered if place not in private)
     return State(
         caches=tuple(caches),
-        carried=tuple(place for place in remembered if place not in private),
+        carried=carried,
         starting_data={place: t.stored for place, t in remembered.items() if t.stored},
+        ring=min((_slots(method, uses[place]) for place in carried), default=0) or None,
     )
+
+
+def _slots(method: Method, uses: list[tuple[Instruction, int]]) -> int:
+    """The length of the one dimension that a tensor is written along, or else zero.
+
+    A counter or a convolution's last inputs are replaced whole, and so give zero.
+    """
+    for instruction, slot in uses:
+        if instruction.name.startswith("aten::index_put") and slot == 0:
+            match [method.value(index) for index in instruction.arguments[:2]]:
+                case [Tensor(shape=shape), References((_,), absent)] if len(shape) > 2:
+                    return next((n for axis, n in enumerate(shape) if axis not in absent), 0)
+    return 0
 
 
 def _is_written(place: Placement, written: set[Placement | None]) -> bool:

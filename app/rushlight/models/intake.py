@@ -1,0 +1,94 @@
+"""What an installed model can be given, and at what cost, found without loading it."""
+
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from rushlight.engine.contract import read_contract
+from rushlight.engine.files import read_tokenizer_config
+from rushlight.engine.program_file import ProgramFile
+from rushlight.engine.tokenizer import Tokenizer
+from rushlight.errors import RushlightError
+from rushlight.media.attachment import SAMPLE_RATE, Attachment, MediaKind
+from rushlight.models.entries import Entry, VariantEntry
+from rushlight.models.library import InstalledModel, ModelLibrary
+
+if TYPE_CHECKING:
+    from PIL.Image import Image
+
+# Of the context, this much is left for the template, a short question and the start of a reply.
+_KEPT_FREE = 64
+_PLURALS = {"image": "pictures", "audio": "sound"}
+
+
+class WrongModel(RushlightError):
+    """The model has no encoder for the item. `model_that_takes` finds one that has."""
+
+
+class Intake:
+    def __init__(self, model: InstalledModel) -> None:
+        self._model = model
+        self._contract = read_contract(ProgramFile(model.files.program))
+        self._room = max(self._contract.context - _KEPT_FREE, self._contract.context // 2)
+
+    def takes(self, kind: MediaKind) -> bool:
+        return kind in self._contract.modalities
+
+    @property
+    def longest_clip_seconds(self) -> float:
+        if not (form := self._contract.audio):
+            return 0.0
+        pieces, rows = divmod(self._room, form.rows(form.longest))
+        return (pieces * form.longest + rows * form.samples_per_row) / SAMPLE_RATE
+
+    def cost(self, item: Attachment) -> int:
+        """The positions of the context that `item` takes. Raises if it cannot be sent.
+
+        The first text file loads the tokenizer, which takes up to a second or two.
+        """
+        image, audio = self._contract.image, self._contract.audio
+        if item.kind == "text":
+            cost = len(self._tokenizer.encode(self._tokenizer.as_text(item.quoted())))
+        elif item.kind == "image" and image:
+            cost = image.rows
+        elif item.kind == "audio" and audio:
+            cost = audio.rows(item.samples)
+        else:
+            raise self._wrong_model(item)
+        if cost > self._room:
+            size = f"it takes {cost:,} tokens, and there is room for {self._room:,}"
+            if item.kind == "audio":
+                room = int(self.longest_clip_seconds)
+                size = f"it lasts {item.seconds:.1f} s, and there is room for {room} s"
+            raise RushlightError(f"{item.name} is too long for {self._model.display_name}: {size}.")
+        return cost
+
+    def view(self, picture: Attachment) -> "Image":
+        """Exactly the pixels that the model is given."""
+        from rushlight.media.pictures import fit_picture
+
+        if not self._contract.image:
+            raise self._wrong_model(picture)
+        return fit_picture(picture, self._contract.image)
+
+    def _wrong_model(self, item: Attachment) -> WrongModel:
+        name = self._model.display_name
+        return WrongModel(f"{name} cannot take {_PLURALS[item.kind]}, such as {item.name}.")
+
+    @cached_property
+    def _tokenizer(self) -> Tokenizer:
+        folder = self._model.files.tokenizer_folder
+        return Tokenizer(folder, read_tokenizer_config(folder).chat_template)
+
+
+def model_that_takes(library: ModelLibrary, kind: MediaKind) -> tuple[Entry, VariantEntry] | None:
+    """An installed model if there is one, or else the smallest that runs here."""
+    able = [
+        (entry, variant)
+        for entry in library.entries()
+        if kind in entry.modalities
+        for variant in entry.variants
+        if variant.runnable and not variant.damage
+    ]
+    return min(
+        able, key=lambda pair: (not pair[1].installed, pair[1].size or float("inf")), default=None
+    )
