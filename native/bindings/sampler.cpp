@@ -1,5 +1,7 @@
 #include "sampler/sampler.h"
 
+#include <optional>
+
 #include "bindings/bindings.h"
 
 namespace rushlight {
@@ -42,10 +44,13 @@ void accept(Sampler& sampler, const std::vector<Token>& tokens) {
   for (const Token token : tokens) sampler.accept(token);
 }
 
-Token sample(Sampler& sampler, py::array_t<float, py::array::c_style> logits) {
+Token sample(Sampler& sampler, py::array_t<float, py::array::c_style> logits,
+             std::optional<py::array_t<uint32_t, py::array::c_style>> allowed) {
   const std::span<float> values(logits.mutable_data(), logits.size());
+  std::span<const uint32_t> bits;
+  if (allowed) bits = {allowed->data(), static_cast<size_t>(allowed->size())};
   const py::gil_scoped_release unlocked;
-  return sampler.sample(values);
+  return sampler.sample(values, bits);
 }
 
 std::vector<std::pair<Token, float>> candidates(const Sampler& sampler) {
@@ -62,7 +67,7 @@ void bind_sampler(py::module_& module) {
       .def(py::init(&make_sampler), "options"_a, "seed"_a, "dry_breakers"_a, "vocabulary"_a,
            "capacity"_a)
       .def("accept", accept, "tokens"_a)
-      .def("sample", sample, "logits"_a.noconvert())
+      .def("sample", sample, "logits"_a.noconvert(), "allowed"_a.noconvert() = py::none())
       .def("candidates", candidates);
 }
 

@@ -1,6 +1,7 @@
 #include "sampler/sampler.h"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 #include <stdexcept>
 #include <string>
@@ -24,6 +25,23 @@ SamplerOptions prepared(SamplerOptions options, int vocabulary) {
     require_known(breaker[0], vocabulary, "a DRY breaker");
   std::ranges::sort(options.allowed_tokens);
   return options;
+}
+
+void keep_allowed(std::span<float> logits, std::span<const uint32_t> allowed) {
+  if (allowed.size() * 32 < logits.size())
+    throw std::runtime_error("the mask has fewer bits than there are tokens");
+  for (size_t start = 0; start < logits.size(); start += 32) {
+    const auto block = logits.subspan(start, std::min<size_t>(32, logits.size() - start));
+    uint32_t refused = ~allowed[start / 32];
+    if (refused == ~0u) {
+      std::ranges::fill(block, -INFINITY);
+      continue;
+    }
+    for (; refused; refused &= refused - 1) {
+      const size_t bit = std::countr_zero(refused);
+      if (bit < block.size()) block[bit] = -INFINITY;
+    }
+  }
 }
 
 // Spelled out as libstdc++ computes them, so that a seed means the same on every system.
@@ -53,11 +71,12 @@ void Sampler::accept(Token token) {
   penalties_.accept(history_);
 }
 
-Token Sampler::sample(std::span<float> logits) {
+Token Sampler::sample(std::span<float> logits, std::span<const uint32_t> allowed) {
   if (std::ssize(logits) < vocabulary_)
     throw std::runtime_error("there are fewer logits than tokens");
   // Any further logits are padding, which no text belongs to.
   logits = logits.first(vocabulary_);
+  if (!allowed.empty()) keep_allowed(logits, allowed);
   mask(logits);
   for (auto [token, bias] : options_.logit_bias) logits[token] += bias;
   penalties_.apply(logits.data());

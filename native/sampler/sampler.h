@@ -17,8 +17,9 @@ class Sampler {
 
   // Adds to the history that the penalties see.
   void accept(Token token);
-  // Overwrites `logits`, and adds its choice to the history.
-  Token sample(std::span<float> logits);
+  // Overwrites `logits`, and adds its choice to the history. `allowed` has a bit for each token, or
+  // is empty.
+  Token sample(std::span<float> logits, std::span<const uint32_t> allowed = {});
   // What the last token was drawn from.
   std::span<const Candidate> candidates() const { return candidates_.view(); }
 

@@ -6,6 +6,7 @@ from rushlight.chat import template
 from rushlight.chat.messages import MAX_MESSAGE_CHARACTERS, Message
 from rushlight.chat.prompt import PromptBuilder
 from rushlight.chat.template import ChatTemplate
+from rushlight.chat.wire import Dialect
 from rushlight.engine.files import TokenizerConfig
 from rushlight.engine.tokenizer import Tokenizer
 from rushlight.errors import RushlightError
@@ -24,7 +25,8 @@ QUESTION = Message("user", "Hi")
 def builder(tmp_path):
     def make(source=CHATML, bos=None, eos=None, context=4096):
         tokenizer = Tokenizer(write_tokenizer(tmp_path), source)
-        return PromptBuilder(ChatTemplate(TokenizerConfig(source, bos, eos)), tokenizer, context)
+        dialect = Dialect(ChatTemplate(TokenizerConfig(source, bos, eos)), tokenizer.as_text)
+        return PromptBuilder(dialect, tokenizer, context)
 
     return make
 

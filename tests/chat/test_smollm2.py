@@ -27,7 +27,7 @@ def files(smollm2_home):
     return ModelLibrary(smollm2_home).installed("smollm2-135m").files
 
 
-def answer(chat, *messages, max_tokens=24):
+def answer(chat, *messages, max_tokens=200):
     options = SamplingOptions(temperature=0, max_tokens=max_tokens)
     return list(chat.respond(TurnRequest(messages, options), Event()))[-1]
 

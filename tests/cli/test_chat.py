@@ -41,10 +41,11 @@ def test_the_real_model_answers_without_torch_or_the_hub(smollm2_home, monkeypat
     result = rushlight(
         "chat", "-m", "smollm2-135m", "--temperature", 0, "What is the capital of France?"
     )
-    assert (result.returncode, result.stdout) == (0, "The capital of France is Paris.\n")
+    # How it goes on depends on the CPU, whose kernels round differently.
+    assert result.returncode == 0 and result.stdout.startswith("The capital of France is Paris")
     imported = {line.rpartition("|")[2].strip() for line in result.stderr.splitlines()}
     assert "tokenizers" in imported
-    assert not imported & {"torch", "executorch", "huggingface_hub", "PySide6"}
+    assert not imported & {"torch", "executorch", "huggingface_hub", "PySide6", "llguidance", "PIL"}
 
 
 def test_json_has_the_promised_fields(tiny, rushlight):
@@ -54,6 +55,8 @@ def test_json_has_the_promised_fields(tiny, rushlight):
         "content",
         "reasoning",
         "tool_calls",
+        "malformed",
+        "choice_probabilities",
         "finish_reason",
         "prompt_tokens",
         "tokens",

@@ -11,7 +11,8 @@ def sample_chat_logits(checkpoint):
     import transformers
 
     messages = [{"role": message.role, "content": message.content} for message in SAMPLE_CHAT]
-    tokenizer = transformers.AutoTokenizer.from_pretrained(checkpoint)
+    # AutoTokenizer rebuilds this one as GPT-2's, and so loses the file's splitting of digits.
+    tokenizer = transformers.TokenizersBackend.from_pretrained(checkpoint)
     tokens = tokenizer.apply_chat_template(messages, add_generation_prompt=True, return_dict=False)
     model = transformers.AutoModelForCausalLM.from_pretrained(checkpoint, dtype=torch.float32)
     with torch.no_grad():

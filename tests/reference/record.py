@@ -11,8 +11,9 @@ import numpy as np
 
 from tests.reference.float_model import sample_chat_logits
 from tests.reference.libllama import LibLlama
+from tests.reference.libllama_grammar import LibLlamaGrammar
 from tests.reference.stock import StockFile, in_child, run_calls
-from tests.support import operator_cases, prompt_cases, sampler_cases
+from tests.support import grammar_cases, operator_cases, prompt_cases, sampler_cases, tool_cases
 from tests.support.measures import cut, log_softmax
 from tests.support.real_models import cached_checkpoint
 from tests.support.tiny import PROGRAMS, RECORDED, TINY_MODELS, random_tokens
@@ -52,31 +53,49 @@ def greedy():
     np.savez_compressed(RECORDED / "stock-greedy.npz", **recorded)
 
 
-def prompts():
-    from transformers.utils import chat_template_utils as rendering
+def grammars():
+    library = LibLlamaGrammar()
+    _write_json("libllama-grammars", [library.verdicts(*c) for c in grammar_cases.all_cases()])
 
+
+def prompts():
     if not (templates := prompt_cases.published_templates()):
         print("RUSHLIGHT_TEST_TEMPLATES is not set, so the recorded prompts stay as they are.")
         return
-    recorded = {}
-    for family, (source, bos, eos) in templates.items():
-        recorded[family] = digests = []
+    plain, with_tools = {}, {}
+    for family, template in templates.items():
+        plain[family] = []
         for chat, thinking in prompt_cases.CASES:
             messages = [
                 {"role": m.role, "content": m.content}
                 | ({"reasoning_content": m.reasoning} if m.reasoning else {})
                 for m in prompt_cases.CHATS[chat]
             ]
-            variables = {"bos_token": bos, "eos_token": eos, "enable_thinking": thinking}
-            with mock.patch.object(rendering, "datetime", prompt_cases.FixedClock):
-                (prompt,), _ = rendering.render_jinja_template(
-                    [messages],
-                    chat_template=source,
-                    add_generation_prompt=True,
-                    **{name: value for name, value in variables.items() if value is not None},
-                )
-            digests.append(prompt_cases.digest(prompt))
-    (RECORDED / "transformers-prompts.json").write_text(json.dumps(recorded, indent=1) + "\n")
+            plain[family].append(_prompt_digest(*template, messages, enable_thinking=thinking))
+        with_tools[family] = [
+            _prompt_digest(*template, messages, tools=tools)
+            for messages, tools in tool_cases.transformers_chats(family)
+        ]
+    _write_json("transformers-prompts", plain)
+    _write_json("transformers-tool-prompts", with_tools)
+
+
+def _prompt_digest(source, bos, eos, messages, **variables):
+    from transformers.utils import chat_template_utils as rendering
+
+    variables |= {"bos_token": bos, "eos_token": eos}
+    with mock.patch.object(rendering, "datetime", prompt_cases.FixedClock):
+        (prompt,), _ = rendering.render_jinja_template(
+            [messages],
+            chat_template=source,
+            add_generation_prompt=True,
+            **{name: value for name, value in variables.items() if value is not None},
+        )
+    return prompt_cases.digest(prompt)
+
+
+def _write_json(name, value):
+    (RECORDED / f"{name}.json").write_text(json.dumps(value, indent=1) + "\n")
 
 
 def smollm2():
@@ -92,7 +111,7 @@ def smollm2():
 
 
 if __name__ == "__main__":
-    for part in (sampler, programs, operators, greedy, prompts, smollm2):
+    for part in (sampler, grammars, programs, operators, greedy, prompts, smollm2):
         if part.__name__ in sys.argv[1:] or not sys.argv[1:]:
             print("Recording:", part.__name__, flush=True)
             in_child(part)

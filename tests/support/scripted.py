@@ -60,16 +60,25 @@ class ScriptedProgram:
         self.cache.clear()
 
 
-def scripted_chat(*replies, template=CHATML, end_tokens=(), **program_options):
+def scripted_chat(
+    *replies,
+    template=CHATML,
+    end_tokens=(),
+    added=(),
+    bos=None,
+    tool_format=None,
+    **program_options,
+):
     """A Chat whose `program` attribute is its ScriptedProgram. A token is about one byte.
 
-    A continued reply takes the next of `replies` as its continuation.
+    A continued reply takes the next of `replies` as its continuation, and so does each round of
+    tool calls. `added` are further markers that get a token of their own.
     """
     with tempfile.TemporaryDirectory() as scratch:
-        folder = write_tokenizer(Path(scratch), template)
+        folder = write_tokenizer(Path(scratch), template, added, bos)
         config = read_tokenizer_config(folder)
         tokenizer = Tokenizer(folder, template)
     program = ScriptedProgram(tokenizer, replies, **program_options)
-    chat = Chat(Model(program, tokenizer, config, end_tokens))
+    chat = Chat(Model(program, tokenizer, config, end_tokens), tool_format)
     chat.program = program
     return chat

@@ -28,7 +28,7 @@ def random_tokens(count, seed=0):
 
 
 @cache
-def tokenizer_json():
+def tokenizer_json(added=()):
     specials = ["<|endoftext|>", "<|im_start|>", "<|im_end|>"]
     merges = [("t", "h"), ("th", "e"), ("Ġ", "the"), ("i", "n"), ("Ġ", "a"), (":", "Ċ"), ("e", "r")]
     pieces = [*specials, *sorted(pre_tokenizers.ByteLevel.alphabet()), *map("".join, merges)]
@@ -36,14 +36,15 @@ def tokenizer_json():
     tokenizer.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=False)
     tokenizer.decoder = decoders.ByteLevel()
     tokenizer.add_special_tokens(specials)
-    tokenizer.add_tokens([AddedToken(tag, normalized=False) for tag in ("<think>", "</think>")])
+    tags = ("<think>", "</think>", *added)
+    tokenizer.add_tokens([AddedToken(tag, normalized=False) for tag in tags])
     return tokenizer.to_str()
 
 
-def write_tokenizer(folder, template=CHATML):
+def write_tokenizer(folder, template=CHATML, added=(), bos=None):
     folder.mkdir(parents=True, exist_ok=True)
-    config = {"chat_template": template, "bos_token": None, "eos_token": "<|im_end|>"}
-    (folder / "tokenizer.json").write_text(tokenizer_json(), encoding="utf-8")
+    config = {"chat_template": template, "bos_token": bos, "eos_token": "<|im_end|>"}
+    (folder / "tokenizer.json").write_text(tokenizer_json(tuple(added)), encoding="utf-8")
     (folder / "tokenizer_config.json").write_text(json.dumps(config), encoding="utf-8")
     return folder
 

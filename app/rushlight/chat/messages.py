@@ -1,14 +1,41 @@
 """What goes into a turn and what comes out. These are plain values: ids belong to storage."""
 
+from concurrent.futures import Future
 from dataclasses import dataclass, field
 from typing import Literal
 
+from rushlight.chat.tools.tool import Tool, ToolCall
+from rushlight.engine.constraints.formats import OutputFormat
+from rushlight.engine.constraints.token_rule import TokenFilter
 from rushlight.engine.sampling import SamplingOptions
+from rushlight.errors import RushlightError
+from rushlight.media.attachment import Attachment
 
 Role = Literal["system", "user", "assistant"]
-FinishReason = Literal["stop", "length", "cancelled", "error"]
+FinishReason = Literal["stop", "length", "cancelled", "max_tool_turns", "error"]
+Outcome = Literal["pending", "done", "failed", "denied", "repeated", "stopped"]
 
 MAX_MESSAGE_CHARACTERS = 1_000_000
+
+
+@dataclass(frozen=True)
+class ToolUse:
+    call: ToolCall
+    outcome: Outcome = "pending"
+    result: str = ""
+    """Exactly what the model is given, which is an error's text unless the outcome is `done`."""
+
+
+@dataclass(frozen=True)
+class Round:
+    """A stretch of a reply that ended in calls."""
+
+    content: str = ""
+    reasoning: str = ""
+    uses: tuple[ToolUse, ...] = ()
+    malformed: tuple[str, ...] = ()
+    """The text of calls that did not parse."""
+    tokens: tuple[int, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -18,6 +45,20 @@ class Message:
     reasoning: str = ""
     tokens: tuple[int, ...] = ()
     """A reply's ids as they were generated. Optional: they make continuing it exact."""
+    rounds: tuple[Round, ...] = ()
+    """What a reply wrote and called before its `reasoning` and `content`."""
+    attachments: tuple[Attachment, ...] = ()
+
+
+@dataclass(frozen=True)
+class ToolOffer:
+    tools: tuple[Tool, ...]
+    strict: bool = False
+    """Once a call opens, its name and arguments are held to the schema."""
+    required: bool = False
+    """The reply must begin with a call, which is strict."""
+    max_rounds: int = 5
+    """After this many rounds of calls, the model is asked for an answer without tools."""
 
 
 @dataclass(frozen=True)
@@ -29,6 +70,16 @@ class TurnRequest:
     """The Think switch; None leaves it to the template."""
     continue_reply: bool = False
     """The last message is an unfinished reply, to be extended."""
+    tools: ToolOffer | None = None
+    output_format: OutputFormat | None = None
+    """What the answer must keep to. Not together with tools."""
+    token_filter: TokenFilter | None = None
+
+    def __post_init__(self) -> None:
+        if self.output_format and self.tools and self.tools.tools:
+            raise RushlightError(
+                "A reply cannot have both tools and a format. Turn one of them off."
+            )
 
 
 @dataclass(frozen=True)
@@ -54,12 +105,14 @@ class Timings:
 
 @dataclass(frozen=True)
 class Prompted:
-    """The first event of a turn: the prompt is built."""
+    """The first event of a turn, and of each further round: the prompt is built."""
 
     prompt_tokens: int
     dropped_messages: int
     """How many of the oldest messages were left out to make room. The system prompt stays."""
     seed: int
+    unseen: tuple[Attachment, ...] = ()
+    """Earlier pictures and clips that this model cannot take."""
 
 
 @dataclass(frozen=True)
@@ -77,6 +130,27 @@ class TextDelta:
 
 
 @dataclass(frozen=True)
+class RoundUpdate:
+    """A round was written, or one of its calls has its result.
+
+    The text streamed before a new `index` belongs to that round, and the reply's own starts afresh.
+    """
+
+    index: int
+    round: Round
+
+
+@dataclass(frozen=True)
+class PermissionRequest:
+    """The turn waits for `answer`, or for the cancel flag. Any thread may set the answer."""
+
+    round_index: int
+    use_index: int
+    call: ToolCall
+    answer: "Future[bool]"
+
+
+@dataclass(frozen=True)
 class Reply:
     """The last event of a turn. For a continued reply, texts and `tokens` include the old part."""
 
@@ -85,20 +159,25 @@ class Reply:
     finish_reason: FinishReason
     prompt_tokens: tuple[int, ...]
     tokens: tuple[int, ...]
-    """The reply's ids, without the end token."""
+    """The ids written after `prompt_tokens`, without the end token. Rounds keep their own."""
     timings: Timings
     seed: int
     dropped_messages: int = 0
     error: str = ""
     """What went wrong, when the reason is `error`."""
+    rounds: tuple[Round, ...] = ()
+    choice_probabilities: tuple[tuple[str, float], ...] = ()
+    """Under a choice, each option with its probability."""
+    unseen: tuple[Attachment, ...] = ()
 
     @property
     def withdrawn(self) -> bool:
         """Stopped before anything was written, so the turn leaves no trace."""
-        return self.finish_reason == "cancelled" and not (self.content or self.reasoning)
+        written = self.content or self.reasoning or self.rounds
+        return self.finish_reason == "cancelled" and not written
 
     def as_message(self) -> Message:
-        return Message("assistant", self.content, self.reasoning, self.tokens)
+        return Message("assistant", self.content, self.reasoning, self.tokens, self.rounds)
 
 
-TurnEvent = Prompted | Reading | TextDelta | Reply
+TurnEvent = Prompted | Reading | TextDelta | RoundUpdate | PermissionRequest | Reply

@@ -5,8 +5,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 
-from rushlight.chat.messages import MAX_MESSAGE_CHARACTERS, Message
-from rushlight.chat.template import ChatTemplate
+from rushlight.chat.messages import MAX_MESSAGE_CHARACTERS, Message, Round
+from rushlight.chat.tools.tool import Tool
+from rushlight.chat.wire import Dialect
 from rushlight.engine.tokenizer import Tokenizer
 from rushlight.errors import RushlightError
 
@@ -23,13 +24,21 @@ class Prompt:
 
 
 class PromptBuilder:
-    def __init__(self, template: ChatTemplate, tokenizer: Tokenizer, context: int) -> None:
-        self._template, self._tokenizer, self._context = template, tokenizer, context
+    def __init__(self, dialect: Dialect, tokenizer: Tokenizer, context: int) -> None:
+        self._dialect, self._tokenizer, self._context = dialect, tokenizer, context
 
-    def build(self, messages: Sequence[Message], thinking: bool | None, reply_room: int) -> Prompt:
+    def build(
+        self,
+        messages: Sequence[Message],
+        thinking: bool | None,
+        reply_room: int,
+        tools: Sequence[Tool] = (),
+        rounds: Sequence[Round] = (),
+    ) -> Prompt:
         """Leaves out the oldest whole turns until `reply_room` tokens are free.
 
         The system prompt and the last turn always stay, even if they leave less room than that.
+        `rounds` are those that the reply has been through so far.
         """
         _check(messages)
         kept_head = 1 if messages[0].role == "system" else 0
@@ -37,7 +46,7 @@ class PromptBuilder:
 
         @cache
         def starting_at(start: int) -> Prompt:
-            text = self._template.render([*map(self._shape, (*system, *turns[start:]))], thinking)
+            text = self._dialect.render([*system, *turns[start:]], thinking, tools, rounds)
             return Prompt(text, self._tokenizer.encode(text), start)
 
         def fits(start: int) -> bool:
@@ -74,16 +83,8 @@ class PromptBuilder:
                     starts.append(index)
                     recent, size = [], 0
             size += len(message.content.encode()) + _HEADER_BYTES
+            size += sum(len(use.result.encode()) for past in message.rounds for use in past.uses)
         return starts + recent
-
-    def _shape(self, message: Message) -> dict[str, str]:
-        shaped = {"role": message.role, "content": self._tokenizer.as_text(message.content)}
-        if message.role == "assistant":
-            # Without the field, even empty, Qwen 3 cuts an answer that quotes `</think>`.
-            shaped["reasoning_content"] = self._tokenizer.as_text(message.reasoning)
-        if message.reasoning:
-            shaped["thinking"] = self._tokenizer.as_text(message.reasoning)  # LFM VL's name for it.
-        return shaped
 
 
 def _check(messages: Sequence[Message]) -> None:

@@ -35,13 +35,18 @@ class ChatTemplate:
                 f"The chat template is broken at line {error.lineno}: {error.message}"
             ) from error
 
-    def render(self, messages: Sequence[Mapping[str, Any]], thinking: bool | None = None) -> str:
+    def render(
+        self,
+        messages: Sequence[Mapping[str, Any]],
+        thinking: bool | None = None,
+        tools: Sequence[Mapping[str, Any]] | None = None,
+    ) -> str:
         """The prompt for the assistant's next reply."""
         switch = {} if thinking is None else {"enable_thinking": thinking}
         try:
             return self._template.render(
                 messages=messages,
-                tools=None,
+                tools=tools or None,  # An empty list would turn some templates' tool mode on.
                 documents=None,
                 add_generation_prompt=True,
                 **self._tokens,

@@ -10,8 +10,10 @@ import click
 
 from rushlight.chat.messages import MAX_MESSAGE_CHARACTERS, Message, Reply, TurnRequest
 from rushlight.cli.models import pull_with_progress
-from rushlight.cli.reply_output import note, show_turn
+from rushlight.cli.reply_flags import reply_flags, take_format, take_tools
+from rushlight.cli.reply_output import Output, note
 from rushlight.cli.sampling_flags import given, sampling_flags
+from rushlight.cli.terminal import read_input
 from rushlight.engine.sampling import SamplingOptions
 from rushlight.errors import Cancelled, RushlightError
 from rushlight.models.library import ModelLibrary
@@ -31,6 +33,8 @@ _FIRST_MODEL = "smollm2-135m"
 @click.option("--system", metavar="TEXT", help="The system prompt.")
 @click.option("--think/--no-think", default=None, help="For models with a Think switch.")
 @click.option("--json", "as_json", is_flag=True, help="Print each reply as one JSON object.")
+@reply_flags
+@click.option("--yes", is_flag=True, help="Allow every tool call without asking.")
 @sampling_flags
 def chat(
     prompt: str | None,
@@ -38,6 +42,7 @@ def chat(
     system: str | None,
     think: bool | None,
     as_json: bool,
+    yes: bool,
     **flags: Any,
 ) -> None:
     """Answer PROMPT, or hold a conversation in the terminal.
@@ -45,8 +50,16 @@ def chat(
     A PROMPT of - is read from standard input. Sampling options that are left out take the model's
     recommended values.
     """
+    # Whatever is wrong with the options is refused before any download.
+    output_format, tools = take_format(flags), take_tools(flags)
     chosen = given(flags)
-    SamplingOptions().changed(chosen)  # A bad option is refused before any download.
+    SamplingOptions().changed(chosen)
+    request = TurnRequest(
+        messages=(Message("system", system),) if system else (),
+        thinking=think,
+        tools=tools,
+        output_format=output_format,
+    )
     if prompt is not None:
         prompt = _read_prompt(prompt)
     library = ModelLibrary(data_folder())
@@ -55,27 +68,18 @@ def chat(
     from rushlight.chat.session import Chat
 
     session = Chat.load(installed.files)
-    request = TurnRequest(
-        messages=(Message("system", system),) if system else (),
-        sampling=SamplingOptions().changed(installed.sampling).changed(chosen),
-        thinking=think,
-    )
+    request = replace(request, sampling=SamplingOptions().changed({**installed.sampling, **chosen}))
+    output = Output(as_json=as_json, allow_calls=yes)
     if prompt is None:
         note(f"{installed.display_name}. Ctrl+C stops a reply, /new starts over, /quit leaves.")
-        _converse(session, request, as_json=as_json)
-    elif _ask(session, request, prompt, as_json=as_json).finish_reason == "cancelled":
+        _converse(session, request, output)
+    elif _ask(session, request, prompt, output).finish_reason == "cancelled":
         raise Cancelled
 
 
 def _read_prompt(prompt: str) -> str:
     if prompt == "-":
-        with click.open_file("-", encoding="utf-8-sig", errors="surrogateescape") as source:
-            prompt = source.read(MAX_MESSAGE_CHARACTERS + 1)
-        if len(prompt) > MAX_MESSAGE_CHARACTERS:
-            raise RushlightError(
-                f"The message is too long: the limit is {MAX_MESSAGE_CHARACTERS:,} characters."
-            )
-        prompt = prompt.rstrip("\n")
+        prompt = read_input("message", longest=MAX_MESSAGE_CHARACTERS).rstrip("\n")
     if not prompt.strip():
         raise RushlightError("The prompt is empty.")
     return prompt
@@ -93,22 +97,24 @@ def _default_model(library: ModelLibrary) -> str:
     raise RushlightError(f"No model is installed. Try `rushlight chat -m {_FIRST_MODEL}`.")
 
 
-def _ask(session: "Chat", so_far: TurnRequest, question: str, *, as_json: bool) -> Reply:
+def _ask(session: "Chat", so_far: TurnRequest, question: str, output: Output) -> Reply:
     request = replace(so_far, messages=(*so_far.messages, Message("user", question)))
-    reply = show_turn(session, request, as_json=as_json)
+    reply = output.show_turn(session, request)
     if reply.finish_reason == "error":
         raise RushlightError(reply.error)
     if reply.dropped_messages:
         note(f"The oldest {reply.dropped_messages} messages no longer fit the context.")
-    if reply.finish_reason == "length" and not as_json:
+    if reply.finish_reason == "length" and not output.as_json:
         full = len(reply.prompt_tokens) + len(reply.tokens) >= session.context_length
         note(
             "The reply was cut: " + ("the context is full." if full else "it reached --max-tokens.")
         )
+    if reply.finish_reason == "max_tool_turns" and not output.as_json:
+        note("The model used up its rounds of tool calls (--max-tool-rounds).")
     return reply
 
 
-def _converse(session: "Chat", opening: TurnRequest, *, as_json: bool) -> None:
+def _converse(session: "Chat", opening: TurnRequest, output: Output) -> None:
     so_far = opening
     for line in _lines():
         if line.strip() in ("/quit", "/exit"):
@@ -117,7 +123,7 @@ def _converse(session: "Chat", opening: TurnRequest, *, as_json: bool) -> None:
             so_far = opening
             continue
         try:
-            reply = _ask(session, so_far, line, as_json=as_json)
+            reply = _ask(session, so_far, line, output)
         except RushlightError as error:
             # A script's later lines would get answers to a chat with a turn missing.
             if not sys.stdin.isatty():

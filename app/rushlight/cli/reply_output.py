@@ -11,7 +11,16 @@ from typing import TYPE_CHECKING, TextIO
 
 import click
 
-from rushlight.chat.messages import Reading, Reply, TextDelta, TurnRequest
+from rushlight.chat.messages import (
+    PermissionRequest,
+    Reading,
+    Reply,
+    Round,
+    RoundUpdate,
+    TextDelta,
+    TurnRequest,
+)
+from rushlight.chat.tools.tool import ToolCall
 from rushlight.cli.terminal import printable
 
 if TYPE_CHECKING:
@@ -20,26 +29,77 @@ if TYPE_CHECKING:
 _CLEAR_LINE = "\r\x1b[K"
 
 
-def show_turn(chat: "Chat", request: TurnRequest, *, as_json: bool) -> Reply:
-    """Ctrl+C stops the turn, not the program."""
-    open_part = None
-    with _cancel_on_interrupt() as cancel:
-        for event in chat.respond(request, cancel):
-            if isinstance(event, Reading):
-                _show_progress(event)
-            elif isinstance(event, TextDelta) and not as_json:
-                if open_part == "reasoning" != event.part:
-                    _write("\n\n", sys.stderr)
-                open_part = event.part
-                _write(event.text, sys.stdout if open_part == "content" else sys.stderr)
-    assert isinstance(event, Reply)
-    if not open_part:
-        _show_progress(Reading(0, 0))  # A stop may have left the count standing.
-    if as_json:
-        click.echo(json.dumps(_as_json(event)))
-    elif open_part:
-        _write("\n", sys.stdout if open_part == "content" else sys.stderr)
-    return event
+@dataclasses.dataclass
+class Output:
+    as_json: bool
+    allow_calls: bool
+    _open_line: TextIO | None = None
+
+    def show_turn(self, chat: "Chat", request: TurnRequest) -> Reply:
+        """Ctrl+C stops the turn, not the program."""
+        told: set[tuple[int, int]] = set()
+        with _cancel_on_interrupt() as cancel:
+            for event in chat.respond(request, cancel):
+                if isinstance(event, Reading):
+                    _show_progress(event)
+                elif isinstance(event, PermissionRequest):
+                    event.answer.set_result(self.allow_calls or _allowed(event.call, cancel))
+                elif isinstance(event, TextDelta) and not self.as_json:
+                    self._show_text(event)
+                elif isinstance(event, RoundUpdate) and not self.as_json:
+                    self._end_line()
+                    for number, line in _round_lines(event.round):
+                        if (event.index, number) not in told:
+                            told.add((event.index, number))
+                            note(line)
+        assert isinstance(event, Reply)
+        if not self._open_line:
+            _show_progress(Reading(0, 0))  # A stop may have left the count standing.
+        self._end_line()
+        if self.as_json:
+            click.echo(json.dumps(_as_json(event)))
+        elif event.choice_probabilities:
+            note(", ".join(f"{text} {odds:.1%}" for text, odds in event.choice_probabilities))
+        return event
+
+    def _show_text(self, delta: TextDelta) -> None:
+        stream = sys.stdout if delta.part == "content" else sys.stderr
+        if delta.part == "content" and self._open_line is sys.stderr:
+            _write("\n\n", sys.stderr)
+        self._open_line = stream
+        _write(delta.text, stream)
+
+    def _end_line(self) -> None:
+        if self._open_line:
+            _write("\n", self._open_line)
+        self._open_line = None
+
+
+def _round_lines(round: Round) -> Iterator[tuple[int, str]]:
+    """What there is to tell of a round so far, each line with a number that stays its own."""
+    for number, text in enumerate(round.malformed):
+        yield -1 - number, f"Not run, since it does not parse: {text}"
+    for number, use in enumerate(round.uses):
+        if use.outcome != "pending":
+            yield number, f"{_written(use.call)} -> {use.result}"
+
+
+def _written(call: ToolCall) -> str:
+    return f"{call.name} {json.dumps(call.arguments, ensure_ascii=False)}"
+
+
+def _allowed(call: ToolCall, cancel: Event) -> bool:
+    if not sys.stdin.isatty():
+        note(f"There is no terminal to ask whether {call.name} may run. --yes allows it.")
+        return False
+    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        return click.confirm(f"Run {printable(_written(call))}?", err=True)
+    except click.Abort:
+        cancel.set()
+        return False
+    finally:
+        signal.signal(signal.SIGINT, previous)
 
 
 def note(text: str) -> None:
@@ -62,10 +122,17 @@ def _show_progress(reading: Reading) -> None:
 
 def _as_json(reply: Reply) -> dict[str, object]:
     timings = reply.timings
+    parts: list[Round | Reply] = [*reply.rounds, reply]
     return {
-        "content": reply.content,
-        "reasoning": reply.reasoning,
-        "tool_calls": [],
+        "content": "\n".join(part.content for part in parts if part.content),
+        "reasoning": "\n".join(part.reasoning for part in parts if part.reasoning),
+        "tool_calls": [
+            use.call.as_json() | {"outcome": use.outcome, "result": use.result}
+            for round in reply.rounds
+            for use in round.uses
+        ],
+        "malformed": [text for round in reply.rounds for text in round.malformed],
+        "choice_probabilities": dict(reply.choice_probabilities),
         "finish_reason": reply.finish_reason,
         "prompt_tokens": reply.prompt_tokens,
         "tokens": reply.tokens,

@@ -41,8 +41,11 @@ class Sampler:
         capacity: int,
     ) -> None: ...
     def accept(self, tokens: Sequence[int]) -> None: ...
-    def sample(self, logits: NDArray[np.float32]) -> int:
-        """Overwrites `logits`, and adds its choice to the history."""
+    def sample(self, logits: NDArray[np.float32], allowed: NDArray[np.uint32] | None = None) -> int:
+        """Overwrites `logits`, and adds its choice to the history.
+
+        Token t may be chosen if bit t % 32 of `allowed[t // 32]` is set.
+        """
 
     def candidates(self) -> list[tuple[int, float]]:
         """The tokens and logits that the last token was drawn from."""

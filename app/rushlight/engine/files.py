@@ -19,6 +19,8 @@ class ModelFiles:
     """Holds `tokenizer.json`, `tokenizer_config.json` and perhaps `chat_template.jinja`."""
     end_tokens: tuple[str, ...] = ()
     """Texts of tokens that end a reply, besides those that the files name."""
+    tool_format: str | None = None
+    """The family's syntax for calls. Unset, it is read from the chat template."""
 
 
 @dataclass(frozen=True)

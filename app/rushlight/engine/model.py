@@ -4,9 +4,10 @@ from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 
 from rushlight.engine import _native
+from rushlight.engine.constraints.matcher import Grammars
 from rushlight.engine.files import ModelFiles, TokenizerConfig, read_tokenizer_config
 from rushlight.engine.program import Program, load_program
-from rushlight.engine.runner import Runner, Sampler
+from rushlight.engine.runner import Runner
 from rushlight.engine.sampling import SamplingOptions
 from rushlight.engine.tokenizer import Tokenizer
 from rushlight.errors import RushlightError
@@ -31,6 +32,7 @@ class Model:
         self.config = config
         named = (tokenizer.id_of(text) for text in (config.eos_token, *end_tokens) if text)
         self.end_ids = {*self.contract.end_ids, *(token for token in named if token is not None)}
+        self.grammars = Grammars(tokenizer, self.end_ids)
 
     @classmethod
     def load(cls, files: ModelFiles) -> "Model":
@@ -44,7 +46,9 @@ class Model:
                 program = loading.result()
         return cls(program, tokenizer, config, files.end_tokens)
 
-    def make_sampler(self, options: SamplingOptions, seed: int, history: Sequence[int]) -> Sampler:
+    def make_sampler(
+        self, options: SamplingOptions, seed: int, history: Sequence[int]
+    ) -> _native.Sampler:
         """The penalties see `history`, which is the prompt, as in llama.cpp."""
         texts = options.dry_sequence_breakers if options.dry_multiplier else ()
         breakers = self.tokenizer.dry_breakers(texts)

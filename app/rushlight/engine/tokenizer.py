@@ -23,7 +23,7 @@ class Tokenizer:
 
     def __init__(self, folder: Path, markup: str = "") -> None:
         self._path = folder / TOKENIZER
-        self._source = read_text(self._path)
+        self.source = read_text(self._path)
         self._inner = self._load()
         added = self._inner.get_added_tokens_decoder()
         plain_size = self._inner.get_vocab_size(with_added_tokens=False)
@@ -34,11 +34,16 @@ class Tokenizer:
             if len(token.content.strip()) > 1
             and (token.special or token.content.startswith("<|") or token.content in markup)
         ]
+        self._added = {token.content: token_id for token_id, token in added.items()}
         self._breakers: dict[str, list[tuple[int, ...]]] = {}
 
     def id_of(self, token: str) -> int | None:
         found: int | None = self._inner.token_to_id(token)
         return found
+
+    def marker_id(self, marker: str) -> int | None:
+        """The id of an added token, which is never part of other text."""
+        return self._added.get(marker)
 
     def as_text(self, text: str) -> str:
         """Marks `text` so that `encode` finds no control token in it."""
@@ -111,7 +116,7 @@ class Tokenizer:
 
     def _load(self) -> tokenizers.Tokenizer:
         try:
-            inner: tokenizers.Tokenizer = tokenizers.Tokenizer.from_str(self._source)
+            inner: tokenizers.Tokenizer = tokenizers.Tokenizer.from_str(self.source)
         except Exception as error:  # The library raises nothing narrower.
             raise RushlightError(f"{self._path} is broken: {error}.") from error
         # Saved after training, a file may still ask to cut or pad everything it encodes.

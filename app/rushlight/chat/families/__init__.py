@@ -1,0 +1,1 @@
+"""How each family writes calls and takes their results: one module for each format."""

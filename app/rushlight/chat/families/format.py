@@ -1,0 +1,65 @@
+"""What a family's module declares."""
+
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from rushlight.chat.families.call_grammar import CallGrammar
+from rushlight.chat.families.source import Reader, Source
+from rushlight.chat.reasoning import THINK
+from rushlight.chat.tools.tool import Tool, ToolCall
+
+Wire = dict[str, Any]
+"""A message or a tool, as a chat template takes it."""
+
+
+@dataclass(frozen=True)
+class Marked:
+    """`opening`, perhaps whitespace, and one of `starts` begin a call."""
+
+    opening: str
+    starts: tuple[str, ...]
+    closing: str = ""
+    always_hidden: bool = False
+
+
+class CallFormat(ABC):
+    reasoning = THINK
+    marked: tuple[Marked, ...] = ()
+    unmarked_starts: tuple[str, ...] = ()
+    """A line that starts so may be a call, if that runs to the end of the reply."""
+    declines = False
+    """A reply of only `[]` means that no tool fits."""
+    opened: re.Pattern[str]
+    """Strict tools take hold once the text that is held back as a possible call starts so."""
+
+    @abstractmethod
+    def read(self, source: Source) -> Reader[list[ToolCall]]:
+        """Reads a payload."""
+
+    @abstractmethod
+    def write(self, calls: Sequence[ToolCall]) -> str:
+        """The calls as the model writes them, for a template that does not print them."""
+
+    @abstractmethod
+    def grammar(self, grammar: CallGrammar, tools: Sequence[Tool]) -> str:
+        """Lark for the rest of a reply, from where its first call opens."""
+
+    def offer(
+        self, messages: list[Wire], tools: list[Wire]
+    ) -> tuple[list[Wire], list[Wire] | None]:
+        """The template's `messages` and `tools` for a chat that offers `tools`."""
+        return messages, tools
+
+    def exchange(self, reply: Wire, results: list[Wire]) -> list[Wire]:
+        """An assistant message with calls and its results, in the form that the template needs."""
+        return [reply, *results]
+
+
+def with_system(messages: list[Wire], change: Callable[[str], Wire]) -> list[Wire]:
+    """Replaces fields of the system message, given its text. Adds the message if there is none."""
+    has_one = messages[0]["role"] == "system"
+    system = messages[0] if has_one else {"role": "system", "content": ""}
+    return [system | change(system["content"]), *messages[has_one:]]

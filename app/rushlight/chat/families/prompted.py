@@ -1,0 +1,26 @@
+"""For a template that has no tools: they are described in the system prompt, in Qwen's syntax."""
+
+import json
+
+from rushlight.chat.families.format import Wire, with_system
+from rushlight.chat.families.qwen import CLOSING, OPENING, Qwen
+
+_INSTRUCTIONS = f"""You can use the tools below, each described by one line of JSON.
+<tools>
+%s
+</tools>
+To use one, reply in exactly this form:
+{OPENING}
+{{"name": "the tool's name", "arguments": {{"an argument's name": "its value"}}}}
+{CLOSING}
+Its result comes back between <tool_response> tags. Then answer the user from that result."""
+
+
+class Prompted(Qwen):
+    def offer(self, messages: list[Wire], tools: list[Wire]) -> tuple[list[Wire], None]:
+        offer = _INSTRUCTIONS % "\n".join(json.dumps(tool, ensure_ascii=False) for tool in tools)
+        return with_system(messages, lambda own: {"content": f"{own}\n\n{offer}".lstrip()}), None
+
+    def exchange(self, reply: Wire, results: list[Wire]) -> list[Wire]:
+        blocks = (f"<tool_response>\n{result['content']}\n</tool_response>" for result in results)
+        return [reply, {"role": "user", "content": "\n".join(blocks)}]

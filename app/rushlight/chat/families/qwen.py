@@ -1,0 +1,28 @@
+"""Qwen 2.5 and 3: `<tool_call>{"name": "f", "arguments": {}}</tool_call>`."""
+
+import re
+from collections.abc import Sequence
+
+from rushlight.chat.families.call_grammar import SPACE, CallGrammar
+from rushlight.chat.families.format import CallFormat, Marked
+from rushlight.chat.families.source import Reader, Source
+from rushlight.chat.families.values import JsonReader, write_call
+from rushlight.chat.tools.tool import Tool, ToolCall
+
+OPENING, CLOSING = "<tool_call>", "</tool_call>"
+
+
+class Qwen(CallFormat):
+    marked = (Marked(OPENING, ("{",), CLOSING),)
+    opened = re.compile(OPENING)
+
+    def read(self, source: Source) -> Reader[list[ToolCall]]:
+        return [(yield from JsonReader(source).call())]
+
+    def write(self, calls: Sequence[ToolCall]) -> str:
+        return "\n".join(f"{OPENING}\n{write_call(call)}\n{CLOSING}" for call in calls)
+
+    def grammar(self, grammar: CallGrammar, tools: Sequence[Tool]) -> str:
+        payload = grammar.either(map(grammar.json_call, tools))
+        call = f"{grammar.marker(OPENING)} {SPACE} {payload} {SPACE} {grammar.marker(CLOSING)}"
+        return grammar.several([call], SPACE)

@@ -1,0 +1,112 @@
+"""Decides, token by token, what a reply may write next under a format or strict tools."""
+
+from typing import Protocol
+
+from rushlight.chat.families.call_grammar import CallGrammar
+from rushlight.chat.families.format import CallFormat
+from rushlight.chat.messages import ToolOffer
+from rushlight.chat.reply_parser import ReplyParser
+from rushlight.engine.constraints.matcher import Mask, Matcher
+from rushlight.engine.constraints.token_rule import TokenRule
+from rushlight.engine.model import Model
+from rushlight.errors import RushlightError
+
+_GAPS = ("\n", "\n\n")
+
+
+class Guide(Protocol):
+    def mask(self) -> Mask | None:
+        """None leaves the next token free."""
+
+    def accept(self, token: int) -> None:
+        """Called before the parser sees the token."""
+
+
+class AnswerGuide:
+    """Holds the whole answer to a grammar. Reasoning is free, but cannot end the reply."""
+
+    def __init__(
+        self,
+        model: Model,
+        lark: str,
+        parser: ReplyParser,
+        *,
+        opening: int | None,
+        verbatim: bool,
+    ) -> None:
+        """`opening` is the token that may still open a reasoning block."""
+        self._grammars, self._parser, self._verbatim = model.grammars, parser, verbatim
+        self._matcher = model.grammars.matcher(lark)
+        self._thinking = model.grammars.mask_of(TokenRule(banned=model.grammars.end_ids))
+        gaps = (model.grammars.tokens_of(gap) for gap in _GAPS)
+        self._gaps = [tokens[0] for tokens in gaps if len(tokens) == 1]
+        self._before_answer = [] if opening is None else [opening]
+        self.free_tokens = 0
+        """How many tokens came before the answer."""
+        self._answering = False
+
+    def mask(self) -> Mask:
+        if self._parser.in_reasoning:
+            return self._thinking
+        self._catch_up()
+        mask = self._matcher.mask()
+        if self._before_answer:
+            return mask | self._grammars.mask_of(TokenRule(allowed=self._before_answer))
+        return mask
+
+    def accept(self, token: int) -> None:
+        if self._parser.in_reasoning:
+            # Models leave an empty line after their reasoning.
+            self._before_answer = self._gaps
+            self.free_tokens += 1
+            return
+        self._catch_up()
+        if self._matcher.advance([token]):
+            self._begin_answer()
+        elif token in self._before_answer:
+            self.free_tokens += 1
+        else:
+            raise RushlightError("What the reply has written so far does not keep to the format.")
+        self._before_answer = []
+
+    def _catch_up(self) -> None:
+        """The token that closed the reasoning may have begun the answer too."""
+        if not self._answering and (early := self._parser.content + self._parser.splitter.held):
+            if not self._matcher.advance(self._grammars.tokens_of(early)):
+                raise RushlightError("The model began its answer outside the format.")
+            self._before_answer = []
+            self._begin_answer()
+
+    def _begin_answer(self) -> None:
+        self._answering = True
+        if self._verbatim:
+            self._parser.take_verbatim()
+
+
+class CallGuide:
+    """Leaves a reply free until a call opens, and from there holds it to calls that fit."""
+
+    def __init__(self, model: Model, lark: str, parser: ReplyParser, format: CallFormat) -> None:
+        self._grammars, self._parser, self._opened = model.grammars, parser, format.opened
+        self._start = model.grammars.matcher(lark)
+        self._matcher: Matcher | None = None
+
+    def mask(self) -> Mask | None:
+        self._take_hold()
+        return self._matcher.mask() if self._matcher else None
+
+    def accept(self, token: int) -> None:
+        self._take_hold()
+        if self._matcher and not self._matcher.advance([token]):
+            self._matcher = None  # Only text from before a Continue can do this.
+
+    def _take_hold(self) -> None:
+        if not self._matcher and self._opened.match(held := self._parser.splitter.held):
+            matcher = self._start.copy()
+            if matcher.advance(self._grammars.tokens_of(held)):
+                self._matcher = matcher
+
+
+def call_grammar(model: Model, format: CallFormat, offer: ToolOffer) -> str:
+    grammar = CallGrammar(model.tokenizer.marker_id)
+    return grammar.finished(format.grammar(grammar, offer.tools))

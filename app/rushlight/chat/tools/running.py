@@ -1,0 +1,96 @@
+"""Checks calls and runs them. Whatever goes wrong becomes a result that the model can read."""
+
+import json
+from collections.abc import Sequence
+from concurrent.futures import Future, wait
+from threading import Event, Thread
+from typing import Any
+
+from rushlight.chat.messages import Outcome, ToolUse
+from rushlight.chat.tools.tool import Tool, ToolCall
+from rushlight.errors import RushlightError
+
+_POLL_S = 0.02
+
+
+class ToolRunner:
+    def __init__(self, tools: Sequence[Tool], longest_result: int) -> None:
+        self._tools = {tool.name: tool for tool in tools}
+        self._longest_result = longest_result
+        if len(self._tools) < len(tools):
+            raise RushlightError("Two tools have the same name.")
+
+    def objection(self, call: ToolCall, earlier: Sequence[ToolUse]) -> ToolUse | None:
+        """Why the call will not be run, if it will not."""
+        if before := next((use for use in earlier if _same(use.call, call)), None):
+            text = f"You already made this call. Do not repeat it. Its result was: {before.result}"
+            return refused(call, "repeated", text)
+        if call.name not in self._tools:
+            text = f"There is no tool named {call.name}. The tools are: {', '.join(self._tools)}."
+            return refused(call, "failed", self._fitted(text))
+        if problem := _problem_with(call.arguments, self._tools[call.name]):
+            return refused(call, "failed", self._fitted(problem))
+        return None
+
+    def asks(self, call: ToolCall) -> bool:
+        return self._tools[call.name].asks
+
+    def run(self, call: ToolCall, cancel: Event) -> ToolUse:
+        """A stop leaves the tool behind: Python cannot end a thread."""
+        finished: Future[ToolUse] = Future()
+        Thread(target=lambda: finished.set_result(self._attempt(call)), daemon=True).start()
+        if wait_for(finished, cancel):
+            return finished.result()
+        return refused(call, "stopped", "The reply was stopped while this call was running.")
+
+    def _attempt(self, call: ToolCall) -> ToolUse:
+        try:
+            # A copy, so that the record of the call stays as the model wrote it.
+            result = self._tools[call.name].run(json.loads(json.dumps(call.arguments)))
+            if not isinstance(result, str):
+                result = json.dumps(result, ensure_ascii=False, default=str)
+        except RushlightError as error:
+            return refused(call, "failed", self._fitted(str(error)))
+        except BaseException as error:  # A user's function can do anything, `sys.exit` included.
+            return refused(call, "failed", self._fitted(f"{type(error).__name__}: {error}"))
+        return ToolUse(call, "done", self._fitted(result))
+
+    def _fitted(self, result: str) -> str:
+        kept = result[: self._longest_result].encode(errors="replace").decode()
+        left_out = len(result) - len(kept)
+        return f"{kept}\n[{left_out:,} more characters were left out.]" if left_out else kept
+
+
+def refused(call: ToolCall, outcome: Outcome, why: str) -> ToolUse:
+    return ToolUse(call, outcome, f"Error: {why}")
+
+
+def wait_for(future: "Future[Any]", cancel: Event) -> bool:
+    """Whether the future was done before a stop."""
+    while not future.done() and not cancel.is_set():
+        wait([future], _POLL_S)
+    return future.done()
+
+
+def _same(one: ToolCall, other: ToolCall) -> bool:
+    # As JSON, since Python takes true for 1.
+    texts = (json.dumps(call.as_json(), sort_keys=True) for call in (one, other))
+    return len(set(texts)) == 1
+
+
+def _problem_with(arguments: dict[str, Any], tool: Tool) -> str:
+    import jsonschema
+    from referencing import Registry
+
+    # With an empty registry, a `$ref` to an address is never fetched.
+    validator = jsonschema.Draft202012Validator(tool.parameters, registry=Registry())
+    try:
+        error = jsonschema.exceptions.best_match(validator.iter_errors(arguments))
+    except Exception as broken:  # A schema's faults have no common class.
+        return f"The schema of {tool.name} cannot be used: {broken}"
+    if error is None:
+        return ""
+    place = error.json_path.removeprefix("$").removeprefix(".")
+    return (
+        f"The arguments of {tool.name} are wrong: {place + ': ' if place else ''}{error.message}."
+    )

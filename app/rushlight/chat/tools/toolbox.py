@@ -1,0 +1,113 @@
+"""The tools that a user can turn on: ours, and those in the data folder's `tools`."""
+
+import inspect
+import sys
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+import msgspec
+
+from rushlight.chat.tools.builtin import builtin_tools
+from rushlight.chat.tools.from_function import tool_from_function
+from rushlight.chat.tools.tool import Schema, Tool, without_references
+from rushlight.engine.files import read_text
+from rushlight.errors import RushlightError
+
+USER_FOLDER = "tools"
+
+
+@dataclass
+class Toolbox:
+    tools: dict[str, Tool] = field(default_factory=dict)
+    problems: list[str] = field(default_factory=list)
+    """Why a file of the user's was left out."""
+
+    @classmethod
+    def load(cls, home: Path, granted: Path | None = None) -> "Toolbox":
+        """Runs the user's Python files, so it is only for when tools are turned on."""
+        box = cls({tool.name: tool for tool in builtin_tools(granted)})
+        for path in sorted((home / USER_FOLDER).glob("[!._]*")):
+            try:
+                box.add_file(path)
+            except RushlightError as error:
+                box.problems.append(str(error))
+        return box
+
+    def add_file(self, path: Path) -> list[Tool]:
+        """A tool replaces an earlier one of its name."""
+        read = {".py": _functions, ".json": _canned}.get(path.suffix.lower())
+        try:
+            tools = read(path) if read else []
+        except RushlightError as error:
+            raise RushlightError(f"{path.name}: {error}") from error
+        self.tools |= {tool.name: tool for tool in tools}
+        return tools
+
+    def pick(self, names: Iterable[str]) -> tuple[Tool, ...]:
+        names = dict.fromkeys(names)
+        for name in names:
+            if name == "read_file" and name not in self.tools:
+                raise RushlightError("read_file needs a folder to read from. Grant one first.")
+            if name not in self.tools:
+                raise RushlightError(
+                    f"There is no tool named {name}. The tools are: {', '.join(self.tools)}."
+                )
+        return tuple(self.tools[name] for name in names)
+
+
+def _functions(path: Path) -> list[Tool]:
+    """Each public function that the file itself defines."""
+    module = ModuleType(f"rushlight_tools_{path.stem}")
+    module.__file__ = str(path)
+    sys.modules[module.__name__] = module  # Dataclasses and type hints look their module up.
+    try:
+        exec(compile(path.read_bytes(), path, "exec"), vars(module))
+    except (Exception, SystemExit) as error:
+        raise RushlightError(f"{type(error).__name__}: {error}") from error
+    return [
+        tool_from_function(value)
+        for name, value in vars(module).items()
+        if inspect.isroutine(value) or hasattr(value, "__wrapped__")
+        if value.__module__ == module.__name__ and not name.startswith("_")
+    ]
+
+
+class _Case(msgspec.Struct, forbid_unknown_fields=True):
+    arguments: dict[str, Any]
+    result: Any
+
+
+class _Canned(msgspec.Struct, forbid_unknown_fields=True):
+    name: str
+    description: str = ""
+    parameters: Schema = msgspec.field(default_factory=lambda: {"type": "object"})
+    cases: list[_Case] = []
+    result: Any = msgspec.UNSET
+
+    def run(self, arguments: dict[str, Any]) -> object:
+        matching = (c for c in self.cases if c.arguments.items() <= arguments.items())
+        result = next((case.result for case in matching), self.result)
+        if result is msgspec.UNSET:
+            raise RushlightError(f"{self.name} has no result for these arguments.")
+        return result
+
+
+def _canned(path: Path) -> list[Tool]:
+    import jsonschema
+
+    try:
+        written = msgspec.json.decode(read_text(path), type=_Canned | list[_Canned])
+        listed = written if isinstance(written, list) else [written]
+        for one in listed:
+            jsonschema.Draft202012Validator.check_schema(one.parameters)
+    except msgspec.DecodeError as error:
+        raise RushlightError(f"{error}.") from error
+    except jsonschema.SchemaError as error:
+        raise RushlightError(f"parameters, at {error.json_path}: {error.message}.") from error
+    return [
+        Tool(one.name, one.description, without_references(one.parameters), one.run, asks=False)
+        for one in listed
+    ]

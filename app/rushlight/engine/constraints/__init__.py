@@ -1,0 +1,1 @@
+"""Output that keeps to a choice, a regex, a JSON schema or a grammar."""

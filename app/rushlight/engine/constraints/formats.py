@@ -1,0 +1,111 @@
+"""What an answer can be held to. A format is checked when it is made, with no model."""
+
+import json
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Any, Literal, NoReturn
+
+from rushlight.errors import RushlightError
+
+FormatKind = Literal["choice", "regex", "schema", "grammar"]
+
+MAX_FORMAT_CHARACTERS = 200_000
+# Unbounded, a weak model can write spaces until the context is full.
+_JSON_WHITESPACE = r"[\x20\x0A]|\x0A[\x20\x09]{1,20}"
+
+
+@dataclass(frozen=True)
+class OutputFormat:
+    kind: FormatKind
+    text: str = ""
+    """The regex, the JSON schema or the GBNF grammar."""
+    choices: tuple[str, ...] = ()
+    lark: str = field(init=False, repr=False, compare=False)
+    """The same in llguidance's notation."""
+
+    def __post_init__(self) -> None:
+        import llguidance
+
+        source = self.text + "".join(self.choices)
+        if len(source) > MAX_FORMAT_CHARACTERS:
+            self._refuse(f"the limit is {MAX_FORMAT_CHARACTERS:,} characters")
+        if re.search("[\ud800-\udfff]", source):
+            self._refuse("it is not UTF-8 text")
+        try:
+            lark = self._as_lark()
+        except RecursionError:
+            self._refuse("it is nested too deeply")
+        if "<" in source:
+            # Where only one text can follow, llguidance offers just that text's usual tokens. If it
+            # spells an added token, such as `<think>`, it then refuses its own offer.
+            lark = '%llguidance {"no_forcing": true}\n' + lark
+        if problem := llguidance.LLMatcher.validate_grammar(lark):
+            self._refuse(plain_problem(problem))
+        object.__setattr__(self, "lark", lark)
+
+    def _as_lark(self) -> str:
+        import llguidance
+
+        from rushlight.engine.constraints.gbnf import gbnf_to_lark
+
+        if self.kind == "choice":
+            if not self.choices or not all(self.choices):
+                self._refuse("it needs options, and none may be empty")
+            if len(set(self.choices)) < len(self.choices):
+                self._refuse("an option is given twice")
+            return f"start: CHOICE\nCHOICE: {any_of(self.choices)}"
+        if not self.text.strip():
+            self._refuse("it is empty")
+        if self.kind == "regex":
+            # As in most regex dialects, \d is an ASCII digit.
+            return f"start: /{llguidance.regex_to_lark(self.text, 'd')}/"
+        if self.kind == "schema":
+            return f"start: answer\nanswer: {json_rule(self._schema())}"
+        return gbnf_to_lark(self.text)
+
+    def _schema(self) -> dict[str, Any]:
+        import jsonschema
+
+        try:
+            schema = json.loads(self.text)
+        except json.JSONDecodeError as error:
+            self._refuse(f"line {error.lineno}, column {error.colno}: {error.msg}")
+        except ValueError as error:
+            self._refuse(str(error))
+        if not isinstance(schema, dict):
+            self._refuse("it must be a JSON object")
+        validator = jsonschema.validators.validator_for(schema, jsonschema.Draft202012Validator)
+        try:
+            validator.check_schema(schema)
+        except jsonschema.SchemaError as error:
+            self._refuse(f"at {error.json_path}, {error.message}")
+        return schema
+
+    def _refuse(self, reason: str) -> NoReturn:
+        name = "JSON schema" if self.kind == "schema" else self.kind
+        raise RushlightError(f"The {name} cannot be used: {reason.rstrip('.')}.") from None
+
+
+def literal(text: str) -> str:
+    """Lark for exactly `text`."""
+    return json.dumps(text, ensure_ascii=False).replace("\x7f", "\\u007f")
+
+
+def any_of(texts: Iterable[str]) -> str:
+    return " | ".join(map(literal, texts))
+
+
+def json_rule(schema: dict[str, Any]) -> str:
+    """Lark for a JSON value that fits `schema`."""
+    options = {"whitespace_flexible": True, "whitespace_pattern": _JSON_WHITESPACE}
+    return "%json " + json.dumps(schema | {"x-guidance": options})
+
+
+def plain_problem(problem: str) -> str:
+    """llguidance's message, without its pointers into Lark that the user never wrote."""
+    if cause := re.search(r"^error: (.*)", problem, re.MULTILINE):
+        return cause[1]
+    return re.sub(
+        r"^at \d+\(\d+\): (failed to compile JSON schema: )?", "", problem.splitlines()[0]
+    )

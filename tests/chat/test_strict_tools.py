@@ -1,0 +1,111 @@
+"""Under strict tools even random logits write calls that parse and fit their schemas."""
+
+from threading import Event
+
+import jsonschema
+import numpy as np
+import pytest
+
+from rushlight.chat.families.known import FORMATS
+from rushlight.chat.messages import Message, RoundUpdate, ToolOffer, TurnRequest
+from rushlight.chat.tools.tool import Tool
+from rushlight.engine.sampling import SamplingOptions
+from tests.support import tool_cases
+from tests.support.scripted import scripted_chat
+from tests.support.tiny import CHATML, END_ID, VOCABULARY
+
+SCHEMAS = {
+    "now": {"type": "object", "properties": {}},
+    "note.save": {
+        "type": "object",
+        "properties": {
+            "text": {"type": "string"},
+            "code": {"type": "string", "minLength": 2, "maxLength": 3},
+            "colour": {"type": "string", "enum": ["red", "it's blue"]},
+            "pin": {"type": "boolean"},
+            "size": {"type": "integer", "minimum": 1, "maximum": 12},
+            "due": {"anyOf": [{"type": "integer"}, {"type": "null"}]},
+            "tags": {"type": "array", "items": {"enum": ["a", 2]}, "minItems": 1, "maxItems": 3},
+            "at": {
+                "type": "object",
+                "properties": {"x": {"const": 1}, "y": {"type": ["boolean", "null"]}},
+                "required": ["y"],
+                "additionalProperties": False,
+            },
+        },
+        "required": ["colour", "size"],
+    },
+}
+TOOLS = tuple(Tool(name, "", schema, str, asks=False) for name, schema in SCHEMAS.items())
+OPENINGS = {
+    "qwen": "Let me see. <tool_call>",
+    "bielik": "<tool_call>",
+    "llama": '{"name"',
+    "hammer": "```json\n[{",
+    "phi": "<|tool_call|>",
+    "lfm": "<|tool_call_start|>",
+    "gemma": "<|channel>thought\nHm.<channel|><|tool_call>",
+}
+TEMPLATE = "{{ tools }}{{ messages[0].tools }}" + CHATML
+
+
+def first_round(format, opening, seed, *, markers_are_tokens=True, **offer):
+    """The model writes `opening`, and then whatever the dice say."""
+    added = tool_cases.markers_in(tool_cases.written_calls(format) + OPENINGS[format])
+    chat = scripted_chat(
+        template=TEMPLATE, tool_format=format, added=added * markers_are_tokens, chunk=4096
+    )
+    program, dice = chat.program, np.random.default_rng(seed)
+    script = program.tokenizer.encode(opening)
+    # Strings and lists end sooner where their closers are likelier.
+    closers = [END_ID, *program.tokenizer.encode("\"' ] } , )" + '<|"|>' * (format == "gemma"))]
+
+    def forward(tokens, position):
+        logits = dice.normal(0, 1, VOCABULARY).astype(np.float32)
+        logits[closers] += 2
+        del script[: len(tokens) == 1]
+        logits[script[:1]] = 1e6
+        return logits
+
+    program.forward = forward
+    sampling = SamplingOptions(seed=seed, temperature=1, top_k=0, top_p=1, min_p=0)
+    request = TurnRequest(
+        (Message("user", "Go."),), sampling, thinking=False, tools=ToolOffer(TOOLS, **offer)
+    )
+    return next(e.round for e in chat.respond(request, Event()) if isinstance(e, RoundUpdate))
+
+
+def check(rounds):
+    calls = [use.call for round in rounds for use in round.uses]
+    assert all(round.uses and not round.malformed for round in rounds)
+    for call in calls:
+        jsonschema.validate(call.arguments, SCHEMAS[call.name] | {"additionalProperties": False})
+    assert {call.name for call in calls} == set(SCHEMAS)
+    return calls
+
+
+@pytest.mark.parametrize("format", sorted(FORMATS))
+def test_a_required_call_fits(format):
+    rounds = [first_round(format, "", seed, required=True) for seed in range(25)]
+    written = {name for call in check(rounds) for name in call.arguments}
+    assert written == set(SCHEMAS["note.save"]["properties"])
+    assert not any(round.content for round in rounds)
+
+
+@pytest.mark.parametrize("format", sorted(FORMATS))
+def test_a_call_that_has_opened_fits(format):
+    check([first_round(format, OPENINGS[format], seed, strict=True) for seed in range(10)])
+
+
+def test_a_marker_of_several_tokens_opens_a_call_too():
+    opening = OPENINGS["qwen"]
+    rounds = [
+        first_round("qwen", opening, seed, markers_are_tokens=False, strict=True)
+        for seed in range(10)
+    ]
+    check(rounds)
+    assert {round.content for round in rounds} == {"Let me see."}
+
+
+def test_without_strict_the_same_dice_write_nonsense():
+    assert first_round("qwen", "<tool_call>{", 0).malformed

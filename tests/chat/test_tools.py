@@ -1,0 +1,192 @@
+"""The built-in tools, and those that a user adds."""
+
+import json
+import os
+from datetime import datetime, timedelta
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from rushlight.chat.tools.builtin import date_time, read_file
+from rushlight.chat.tools.calculator import calculate
+from rushlight.chat.tools.toolbox import Toolbox
+from rushlight.errors import RushlightError
+
+
+@pytest.mark.parametrize(
+    ("expression", "result"),
+    [
+        ("1234 * 5678", "7006652"),
+        (" 2 + 3^2 × 4 ", "38"),
+        ("2**100", "1267650600228229401496703205376"),
+        ("0.1 + 0.2", "0.3"),
+        ("-7 // 2 + 7 % 4 + 6 / 4", "0.5"),
+        ("round(sqrt(2) * π, 3)", "4.443"),
+        ("2 ** -1 + factorial(5) + 1 ** 10 ** 99", "121.5"),
+        ("round(5, -10**9)", "0"),
+    ],
+)
+def test_the_calculator(expression, result):
+    assert calculate(expression) == result
+
+
+@pytest.mark.parametrize(
+    ("expression", "reason"),
+    [
+        ("9**9**9", "too large"),
+        ("pow(2, 10**9)", "too large"),
+        ("factorial(10**9)", "too large"),
+        ("(2**4000) * (2**4000)", "too large"),
+        ("1e308 * 10", "too large"),
+        ("1 % 0", "Division by zero"),
+        ("(-8) ** 0.5", "Cannot calculate"),
+        ("sqrt()", "Cannot calculate"),
+        ("1,000 + 1", "without separators"),
+        ("'a' * 9", "not arithmetic"),
+        ("1 << 99", "not arithmetic"),
+        ("open('x')", "not arithmetic"),
+        ("(1).real", "not arithmetic"),
+        ("2 +", "not an arithmetic expression"),
+        ("1+" * 300 + "1", "limit is 500"),
+    ],
+    ids=lambda value: value[:30],
+)
+def test_the_calculator_refuses(expression, reason):
+    with pytest.raises(RushlightError, match=reason):
+        calculate(expression)
+
+
+@given(st.text("0123456789+-*/%^(). e,\0", max_size=40) | st.sampled_from(["-" * 499 + "1"]))
+def test_the_calculator_gives_a_number_or_a_message(expression):
+    try:
+        assert float(calculate(expression)[:300]) is not None
+    except RushlightError as error:
+        assert str(error).endswith(".")
+
+
+def test_the_date_and_time():
+    weekday, _, moment = date_time("Asia/Kolkata").partition(", ")
+    told = datetime.fromisoformat(moment)
+    assert (weekday, told.utcoffset()) == (f"{told:%A}", timedelta(hours=5, minutes=30))
+    assert abs(datetime.fromisoformat(date_time().partition(", ")[2]) - told) < timedelta(hours=1)
+    for zone in ("Mars/Olympus", "../zone", "Europe"):
+        with pytest.raises(RushlightError, match="not a time zone"):
+            date_time(zone)
+
+
+@pytest.fixture
+def granted(tmp_path):
+    folder = tmp_path / "granted"
+    (folder / "sub").mkdir(parents=True)
+    (folder / "sub" / "żółw.txt").write_bytes("\ufeffone\r\ntwo".encode())
+    (tmp_path / "granted-not.txt").write_text("secret")
+    (folder / "out.txt").symlink_to(tmp_path / "granted-not.txt")
+    (folder / "up").symlink_to(tmp_path)
+    (folder / "in.txt").symlink_to(folder / "sub" / "żółw.txt")
+    return folder
+
+
+def test_files_inside_the_folder_are_read(granted):
+    for path in ("sub/żółw.txt", "sub/../in.txt", str(granted / "in.txt")):
+        assert read_file(granted, path) == "one\ntwo"
+    assert read_file(granted, "sub") == "żółw.txt"
+
+
+def test_there_is_no_way_out_of_the_folder(granted):
+    outside = str(granted.parent / "granted-not.txt")
+    for path in ("..", "../granted-not.txt", "../none", "out.txt", "up/granted-not.txt", outside):
+        with pytest.raises(RushlightError, match="outside the folder"):
+            read_file(granted, path)
+
+
+def test_what_is_no_text_file_is_refused_by_name(granted):
+    (granted / "photo").write_bytes(b"\xff\xd8\xff")
+    (granted / "wide").write_bytes("text".encode("utf-16-le"))
+    (granted / "huge").write_bytes(b"x" * 1_000_001)
+    (granted / "loop").symlink_to("loop")
+    os.mkfifo(granted / "pipe")
+    reasons = dict.fromkeys(("photo", "wide", "pipe"), "not a UTF-8 text file")
+    reasons |= {"huge": "too large", "none": "No such file", "loop": "links", "a\0": "not a file"}
+    for path, reason in reasons.items():
+        with pytest.raises(RushlightError, match=reason):
+            read_file(granted, path)
+
+
+FUNCTIONS = '''
+from __future__ import annotations
+from dataclasses import dataclass
+from os.path import join
+from typing import Literal
+
+@dataclass
+class Place:
+    x: int
+
+def move(to: Place, pace: Literal["slow", "fast"] = "slow") -> Place:
+    """Go somewhere."""
+    return Place(to.x + len(pace))
+
+async def ping():
+    return "pong"
+
+ping.asks = False
+
+def _helper(): ...
+'''
+
+
+def load(home, **files):
+    (home / "tools").mkdir(parents=True)
+    for name, text in files.items():
+        (home / "tools" / name.replace("_", ".")).write_text(text, encoding="utf-8-sig")
+    return Toolbox.load(home)
+
+
+def test_a_functions_schema_comes_from_its_signature(home):
+    box = load(home, mine_py=FUNCTIONS, notes_txt="Not a tool.")
+    assert (list(box.tools), box.problems) == (["calculator", "date_time", "move", "ping"], [])
+    move, ping = box.pick(["move", "ping"])
+    assert (move.description, move.asks, ping.asks) == ("Go somewhere.", True, False)
+    assert move.parameters["required"] == ["to"]
+    assert move.parameters["properties"]["to"]["properties"] == {"x": {"type": "integer"}}
+    assert sorted(move.parameters["properties"]["pace"]["enum"]) == ["fast", "slow"]
+    assert (move.run({"to": {"x": 1}}), ping.run({})) == ({"x": 5}, "pong")
+
+
+def test_canned_results(home):
+    cases = [{"arguments": {"city": "Oslo", "days": [1]}, "result": {"c": -3}}]
+    canned = [{"name": "weather", "cases": cases, "result": "Mild"}, {"name": "mute"}]
+    weather, mute = load(home, weather_json=json.dumps(canned)).pick(["weather", "mute"])
+    assert weather.run({"city": "Oslo", "days": [1], "unit": "C"}) == {"c": -3}
+    assert (weather.run({"city": "Rome"}), weather.asks) == ("Mild", False)
+    with pytest.raises(RushlightError, match="no result"):
+        mute.run({})
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "reason"),
+    [
+        ("a_py", "def f(:", "a.py: SyntaxError"),
+        ("a_py", "raise SystemExit(3)", "a.py: SystemExit"),
+        ("a_py", "def f(*all): ...", "cannot be given by name"),
+        ("a_py", "def f(x: 'Missing'): ...", "Missing"),
+        ("a_py", "def żółw(): ...", "cannot name a tool"),
+        ("a_json", "{", "a.json: Input data was truncated"),
+        ("a_json", '{"name": "f", "reslt": 1}', "unknown field `reslt`"),
+        ("a_json", '{"name": "f", "parameters": {"type": "text"}}', "$.type"),
+        ("a_json", '{"name": "f", "parameters": {"$ref": "#"}}', "refers to itself"),
+    ],
+)
+def test_a_broken_file_is_named_and_the_others_still_load(home, name, text, reason):
+    box = load(home, **{name: text, "b_py": "def fine(): ..."})
+    assert len(box.problems) == 1 and reason in box.problems[0]
+    assert "fine" in box.tools
+
+
+def test_picking_a_tool_that_is_not_there(home):
+    box = Toolbox.load(home)
+    with pytest.raises(RushlightError, match="needs a folder"):
+        box.pick(["read_file"])
+    with pytest.raises(RushlightError, match="The tools are: calculator, date_time"):
+        box.pick(["calculater"])
