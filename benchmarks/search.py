@@ -37,10 +37,10 @@ def fill(store):
 def main():
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "history.sqlite3"
-        store = Store(Database(path))
+        store = Store(Database(path), path.parent)
         latin, chinese = fill(store)
         store.database.close()
-        store = Store(Database(path))
+        store = Store(Database(path), path.parent)
         queries = ["t", "the", "that", "the that of", ".", '"the" OR', latin[200], latin[20_000]]
         queries += [chinese[0], "".join(chinese[:2]), "".join(chinese[50:52])]
         print(f"{CHATS * MESSAGES_PER_CHAT:,} messages, {path.stat().st_size / 1e6:.0f} MB")

@@ -12,7 +12,7 @@ def path(tmp_path):
 @pytest.fixture
 def store(path):
     database = Database(path)
-    yield Store(database)
+    yield Store(database, path.parent)
     database.close()
 
 

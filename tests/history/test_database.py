@@ -40,7 +40,7 @@ def test_damage_found_later_ends_all_writing(closed, monkeypatch):
     monkeypatch.setattr("rushlight.history.database._LARGEST_CHECKED_BYTES", 0)
     damaged = closed.read_bytes()[:-40960] + b"\xff" * 40960
     closed.write_bytes(damaged)
-    store = Store(Database(closed))
+    store = Store(Database(closed), closed.parent)
     with pytest.raises(DamagedStore):
         store.messages(1)
     with pytest.raises(DamagedStore):
@@ -67,22 +67,24 @@ def test_a_newer_store_is_refused_and_untouched(closed):
 def test_a_migration_makes_a_backup_first(closed):
     assert Database(closed, (*MIGRATIONS, ADD_COLOR)).rows("SELECT color FROM chats") == [(None,)]
     [backup] = closed.parent.glob(f"backups/*/{closed.name}")
-    assert len(Store(Database(backup)).branch(1)) == 10
+    assert len(Store(Database(backup), backup.parent).branch(1)) == 10
 
 
 def test_a_failed_migration_changes_nothing(closed):
     with pytest.raises(StoreError):
         Database(closed, (*MIGRATIONS, ("DELETE FROM messages", "NOT SQL")))
-    assert len(Store(Database(closed)).branch(1)) == 10
+    assert len(Store(Database(closed), closed.parent).branch(1)) == 10
 
 
 def test_a_damaged_store_can_be_set_aside(closed):
     closed.write_bytes(b"rubbish" * 100)
-    store = Store(Database(None))
+    store = Store(Database(None), closed.parent)
     store.add_message(store.create_chat(), None, "user", "written meanwhile")
     aside = store.database.replace_damaged(closed)
     assert (aside / closed.name).read_bytes() == b"rubbish" * 100
-    assert [chat.title for chat in Store(Database(closed)).chats()] == ["written meanwhile"]
+    assert [chat.title for chat in Store(Database(closed), closed.parent).chats()] == [
+        "written meanwhile"
+    ]
 
 
 WRITER = """
@@ -90,7 +92,7 @@ import sys
 from pathlib import Path
 from rushlight.history.database import Database
 from rushlight.history.store import Store
-store = Store(Database(Path(sys.argv[1])))
+store = Store(Database(Path(sys.argv[1])), Path(sys.argv[1]).parent)
 chat, parent = store.create_chat(), None
 for number in range(50):
     parent = store.add_message(chat, parent, "user", str(number)).id

@@ -1,12 +1,13 @@
 import json
+from pathlib import Path
 
 import pytest
 
 from rushlight.chat.messages import Round, ToolUse
 from rushlight.chat.tools.tool import ToolCall
 from rushlight.errors import RushlightError
+from rushlight.history import importing
 from rushlight.history.exporting import to_json, to_markdown
-from rushlight.history.importing import import_chat
 from rushlight.history.records import ChatSettings, Generation
 
 LISTED = [
@@ -61,7 +62,7 @@ def load(store, tmp_path):
     def load(data):
         file = tmp_path / "chat.json"
         file.write_bytes(data if isinstance(data, bytes) else json.dumps(data).encode())
-        return import_chat(store, file)
+        return importing.add_chat(store, importing.read_chat(file))
 
     return load
 
@@ -164,3 +165,9 @@ def test_a_bad_file_is_refused_by_cause_and_adds_nothing(store, load, data, caus
     with pytest.raises(RushlightError, match=f"chat.json.*{cause}"):
         load(data)
     assert store.database.rows("SELECT * FROM chats") == []
+
+
+def test_the_manuals_example_imports(store, load):
+    manual = (Path(__file__).parents[2] / "docs/data-formats.md").read_text(encoding="utf-8")
+    chat = load(manual.rpartition("```json")[2].partition("```")[0].encode())
+    assert store.message(store.branch(chat)[-1]).content == "Mostly the Moon."

@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -62,6 +64,6 @@ def test_a_title_is_searched_too(store, add_chat):
 
 @given(st.text())
 def test_any_message_is_found_by_its_own_text(text):
-    store = Store(Database(None))
+    store = Store(Database(None), Path())
     store.add_message(store.create_chat(), None, "user", f"word {text}")
     assert len(store.search(f"word {text}")) == 1

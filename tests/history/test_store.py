@@ -52,7 +52,7 @@ def test_a_reply_keeps_how_it_was_made(store, add_chat, path):
         "m", "int8", "M", settings, 7, "length", tokens=(1, 2), timings=Timings(decode_s=1.5)
     )
     reply = store.add_message(chat, store.branch(chat)[0], "assistant", "a", "why", generation)
-    assert Store(Database(path)).message(reply.id) == reply
+    assert Store(Database(path), path.parent).message(reply.id) == reply
 
 
 def test_a_reply_cut_by_a_kill_is_interrupted_and_can_be_found(store, add_chat, path):
@@ -61,7 +61,7 @@ def test_a_reply_cut_by_a_kill_is_interrupted_and_can_be_found(store, add_chat, 
     store.hold_reply(replace(reply, content="half a thought"))
     store.flush()
 
-    reopened = Store(Database(path))
+    reopened = Store(Database(path), path.parent)
     reopened.tidy()
     assert reopened.message(reply.id).generation.finish_reason == "interrupted"
     assert [hit.message_id for hit in reopened.search("thought")] == [reply.id]
@@ -79,7 +79,7 @@ def test_held_text_outlasts_a_full_disk(store, add_chat, path):
 
     store.database.rows("PRAGMA max_page_count = 100000")
     store.flush()
-    reopened = Store(Database(path))
+    reopened = Store(Database(path), path.parent)
     assert (reopened.message(reply.id).content, reopened.draft(chat)) == ("long " * 9000, "next")
 
 

@@ -2,11 +2,15 @@
 
 import json
 import re
+from contextlib import suppress
+from itertools import chain
 from typing import Annotated
 
 import msgspec
 
 from rushlight.chat.messages import Role, Round
+from rushlight.errors import RushlightError
+from rushlight.history.files import FileRecord
 from rushlight.history.records import ChatSettings, Generation
 from rushlight.history.store import Store
 
@@ -27,6 +31,7 @@ class ExportedMessage(msgspec.Struct):
     created_at: Annotated[float, msgspec.Meta(ge=0, lt=_YEAR_3000)] | None = None
     generation: Generation | None = None
     rounds: tuple[Round, ...] = ()
+    attachments: tuple[FileRecord, ...] = ()
 
 
 class ExportedChat(msgspec.Struct, kw_only=True):
@@ -35,17 +40,21 @@ class ExportedChat(msgspec.Struct, kw_only=True):
     title: str = ""
     settings: ChatSettings = ChatSettings()
     draft: str = ""
+    draft_attachments: tuple[FileRecord, ...] = ()
     messages: list[ExportedMessage]
+    files: dict[str, bytes] = {}
+    """The attached files by their digests. A copy that has been lost is absent."""
 
 
 def to_json(store: Store, chat_id: int) -> str:
-    messages = store.messages(chat_id)
+    messages, unsent = store.messages(chat_id), store.draft_attachments(chat_id)
     shown = store.shown_ids(chat_id)
     numbers: dict[int | None, int] = {key: number for number, key in enumerate(messages, 1)}
     chat = ExportedChat(
         title=_title(store, chat_id),
         settings=store.settings(chat_id).without_grant(),
         draft=store.draft(chat_id),
+        draft_attachments=tuple(map(FileRecord.of, unsent)),
         messages=[
             ExportedMessage(
                 numbers[message.id],
@@ -57,10 +66,14 @@ def to_json(store: Store, chat_id: int) -> str:
                 message.created_at,
                 message.generation,
                 message.rounds,
+                tuple(map(FileRecord.of, message.attachments)),
             )
             for message in messages.values()
         ],
     )
+    for item in chain(unsent, *(message.attachments for message in messages.values())):
+        with suppress(RushlightError):  # A lost file must not keep the words from being saved.
+            chat.files[item.digest] = item.read()
     return msgspec.json.format(msgspec.json.encode(chat).decode()) + "\n"
 
 
@@ -72,6 +85,7 @@ def to_markdown(store: Store, chat_id: int) -> str:
     for message in map(store.message, store.branch(chat_id)):
         model = message.generation and message.generation.model_label
         sections.append(f"## {model or message.role.capitalize()}")
+        sections += (f"Attached: {item.name}" for item in message.attachments)
         for each in message.rounds:
             sections += _round_sections(each)
         sections += [_quoted(message.reasoning), message.content]

@@ -1,6 +1,9 @@
 """Reading a chat from our own JSON, or from a list of messages in OpenAI's style."""
 
 import json
+from collections.abc import Iterable
+from dataclasses import replace
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -10,14 +13,21 @@ from rushlight.chat.messages import MAX_MESSAGE_CHARACTERS
 from rushlight.engine.sampling import SamplingOptions
 from rushlight.errors import RushlightError
 from rushlight.history.exporting import FORMAT, VERSION, ExportedChat
+from rushlight.history.files import FileRecord
 from rushlight.history.message_lists import from_message_list
 from rushlight.history.records import StoredMessage
 from rushlight.history.store import Store
+from rushlight.media.attach import attach_bytes
+from rushlight.media.attachment import Attachment
+
+MAX_FILE_BYTES = 1_000_000_000
 
 
-def import_chat(store: Store, path: Path) -> int:
-    """Add the file's chat to the store, whole or not at all, and return its id."""
+def read_chat(path: Path) -> ExportedChat:
+    """The file's chat, checked through. This can take seconds, and any thread may call it."""
     try:
+        if path.stat().st_size > MAX_FILE_BYTES:
+            raise RushlightError(f"the limit is {MAX_FILE_BYTES // 10**6:,} MB")
         chat = _parse(json.loads(path.read_bytes()))
         msgspec.json.encode(chat)  # Finds half a surrogate pair, which JSON allows and SQLite not.
         _check(chat)
@@ -29,7 +39,7 @@ def import_chat(store: Store, path: Path) -> int:
         raise RushlightError(f"Cannot import {path.name}: it is not Unicode text.") from error
     except (ValueError, RecursionError, RushlightError) as error:
         raise RushlightError(f"Cannot import {path.name}: {str(error).rstrip('.')}.") from error
-    return _add(store, chat)
+    return chat
 
 
 def _parse(document: Any) -> ExportedChat:
@@ -39,15 +49,33 @@ def _parse(document: Any) -> ExportedChat:
             raise RushlightError(
                 f"it is from a newer Rushlight (format {version}; this one reads up to {VERSION})"
             )
-        return msgspec.convert(document, ExportedChat)
+        return _with_files_examined(msgspec.convert(document, ExportedChat))
     listed = document.get("messages") if isinstance(document, dict) else document
     if not isinstance(listed, list):
         raise RushlightError("it is neither a Rushlight export nor a list of messages")
     return from_message_list(listed)
 
 
+def _with_files_examined(chat: ExportedChat) -> ExportedChat:
+    """What a file is comes from its content, and not from what the export says of it."""
+
+    @cache
+    def examined(record: FileRecord) -> FileRecord:
+        if record.digest not in chat.files:
+            return record
+        item = attach_bytes(chat.files[record.digest], record.name)
+        if item.digest != record.digest:
+            raise RushlightError(f"its copy of {record.name} is damaged")
+        return FileRecord.of(item)
+
+    chat.draft_attachments = tuple(map(examined, chat.draft_attachments))
+    for message in chat.messages:
+        message.attachments = tuple(map(examined, message.attachments))
+    return chat
+
+
 def _check(chat: ExportedChat) -> None:
-    if not chat.messages and not chat.draft:
+    if not chat.messages and not chat.draft and not chat.draft_attachments:
         raise RushlightError("it holds no messages")
     SamplingOptions().changed(chat.settings.sampling)
     seen: set[int | None] = {None}
@@ -64,7 +92,15 @@ def _check(chat: ExportedChat) -> None:
         seen.add(message.id)
 
 
-def _add(store: Store, chat: ExportedChat) -> int:
+def add_chat(store: Store, chat: ExportedChat) -> int:
+    """Add the chat to the store, whole or not at all, and return its id."""
+
+    def attachments(records: Iterable[FileRecord]) -> tuple[Attachment, ...]:
+        items = map(store.files.attachment, records)
+        return tuple(
+            replace(item, source=chat.files.get(item.digest, item.source)) for item in items
+        )
+
     added: dict[int, StoredMessage] = {}
     with store.transaction():
         chat_id = store.create_chat()
@@ -80,11 +116,13 @@ def _add(store: Store, chat: ExportedChat) -> int:
                 message.generation,
                 message.created_at,
                 rounds=message.rounds,
+                attachments=attachments(message.attachments),
             )
         for message in chat.messages:
             if message.shown:
                 store.choose_version(added[message.id])
     store.hold_settings(chat_id, chat.settings.without_grant())
     store.hold_draft(chat_id, chat.draft)
+    store.hold_draft_attachments(chat_id, attachments(chat.draft_attachments))
     store.flush()
     return chat_id

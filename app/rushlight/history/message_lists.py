@@ -3,6 +3,7 @@
 There, a reply that uses tools is several messages. Here it is one, with rounds.
 """
 
+import base64
 import json
 from collections.abc import Sequence
 from itertools import takewhile
@@ -14,12 +15,32 @@ from rushlight.chat.messages import Round, ToolUse
 from rushlight.chat.tools.tool import ToolCall
 from rushlight.errors import RushlightError
 from rushlight.history.exporting import ExportedChat, ExportedMessage
+from rushlight.history.files import FileRecord
 from rushlight.history.records import ChatSettings
+from rushlight.media.attach import attach_bytes
+from rushlight.media.attachment import Attachment
+
+
+class _Image(msgspec.Struct):
+    url: str
+
+
+class _Audio(msgspec.Struct):
+    data: str
 
 
 class _Part(msgspec.Struct):
     type: str
     text: str | None = None
+    image_url: _Image | None = None
+    input_audio: _Audio | None = None
+
+    @property
+    def encoded_file(self) -> str:
+        """Its Base64. An address is never fetched."""
+        if self.image_url and self.image_url.url.startswith("data:"):
+            return self.image_url.url.partition(";base64,")[2]
+        return self.input_audio.data if self.input_audio else ""
 
 
 class _Function(msgspec.Struct):
@@ -54,6 +75,7 @@ def from_message_list(document: list[Any]) -> ExportedChat:
     listed = msgspec.convert(document, list[_Listed])
     system_prompts: list[str] = []
     messages: list[ExportedMessage] = []
+    files: dict[str, bytes] = {}
     awaits_answer, index = False, 0
     while index < len(listed):
         item, number = listed[index], index + 1
@@ -76,8 +98,12 @@ def from_message_list(document: list[Any]) -> ExportedChat:
             messages[-1].rounds += (Round(text, reasoning, _uses(item.calls, results, number)),)
             index += len(results)
         else:
+            attached = _attachments(item, number)
+            files |= {each.digest: each.read() for each in attached}
             messages[-1].content, messages[-1].reasoning = text, reasoning
-    return ExportedChat(settings=ChatSettings("\n\n".join(system_prompts)), messages=messages)
+            messages[-1].attachments = tuple(map(FileRecord.of, attached))
+    settings = ChatSettings("\n\n".join(system_prompts))
+    return ExportedChat(settings=settings, messages=messages, files=files)
 
 
 def _uses(calls: Sequence[_Call], results: Sequence[_Listed], number: int) -> tuple[ToolUse, ...]:
@@ -118,8 +144,18 @@ def _text(item: _Listed, number: int) -> str:
     if not isinstance(item.content, list):
         return item.content or ""
     for part in item.content:
-        if part.text is None:
+        if part.text is None and not (item.role == "user" and part.encoded_file):
             raise RushlightError(
-                f"message {number} holds {part.type!r}, and only text can be imported"
+                f"message {number} holds {part.type!r}, which is neither text nor a user's file "
+                "that is written out in place"
             )
-    return "\n\n".join(part.text or "" for part in item.content)
+    return "\n\n".join(part.text for part in item.content if part.text is not None)
+
+
+def _attachments(item: _Listed, number: int) -> list[Attachment]:
+    parts = item.content if isinstance(item.content, list) else []
+    encoded = [part.encoded_file for part in parts if part.encoded_file]
+    return [
+        attach_bytes(base64.b64decode(text), f"File {place} of message {number}")
+        for place, text in enumerate(encoded, 1)
+    ]

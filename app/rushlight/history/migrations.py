@@ -13,7 +13,8 @@ _CHATS_AND_MESSAGES: Migration = (
         deleted INTEGER NOT NULL DEFAULT 0,
         updated_at REAL NOT NULL,
         settings TEXT NOT NULL DEFAULT '{}',
-        draft TEXT NOT NULL DEFAULT ''
+        draft TEXT NOT NULL DEFAULT '',
+        draft_attachments TEXT NOT NULL DEFAULT '[]'
     )""",
     """CREATE TABLE messages (
         id INTEGER PRIMARY KEY AUTOINCREMENT,
@@ -26,10 +27,13 @@ _CHATS_AND_MESSAGES: Migration = (
         content TEXT NOT NULL,
         reasoning TEXT NOT NULL,
         generation TEXT,
-        rounds TEXT NOT NULL
+        rounds TEXT NOT NULL,
+        attachments TEXT NOT NULL
     )""",
     "CREATE INDEX messages_by_parent ON messages (chat_id, parent_id)",
     "CREATE INDEX messages_to_index ON messages (id) WHERE NOT indexed",
+    "CREATE INDEX messages_with_files ON messages (attachments) WHERE attachments != '[]'",
+    "CREATE TABLE files (digest TEXT PRIMARY KEY)",
     """CREATE VIRTUAL TABLE search USING fts5 (
         words,
         prefix = '1 2 3',

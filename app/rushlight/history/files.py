@@ -1,0 +1,79 @@
+"""The history's own copies of attached files, named by their content."""
+
+import dataclasses
+import os
+import tempfile
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+from typing import Annotated
+
+import msgspec
+
+from rushlight.history.database import Database, StoreError
+from rushlight.history.records import Count
+from rushlight.media.attachment import Attachment, MediaKind
+
+FOLDER_NAME = "attachments"
+
+
+class FileRecord(msgspec.Struct, frozen=True, omit_defaults=True):
+    kind: MediaKind
+    name: str
+    digest: Annotated[str, msgspec.Meta(pattern=r"\A[0-9a-f]{64}\Z")]
+    width: Count = 0
+    height: Count = 0
+    samples: Count = 0
+    note: str = ""
+
+    @classmethod
+    def of(cls, item: Attachment) -> "FileRecord":
+        return cls(**{name: getattr(item, name) for name in cls.__struct_fields__})
+
+
+class KeptFiles:
+    def __init__(self, database: Database, folder: Path) -> None:
+        self._database, self._folder = database, folder
+
+    def attachment(self, record: FileRecord) -> Attachment:
+        return Attachment(source=self._folder / record.digest, **msgspec.structs.asdict(record))
+
+    def keep(self, item: Attachment) -> Attachment:
+        """The item with our copy as its source. Any thread may call this."""
+        if not isinstance(item.source, bytes):
+            return item
+        copy = self._folder / item.digest
+        try:
+            self._folder.mkdir(parents=True, exist_ok=True)
+            with tempfile.TemporaryDirectory(dir=self._folder) as scratch:
+                unfinished = Path(scratch) / item.digest
+                with unfinished.open("wb") as file:
+                    file.write(item.source)
+                    file.flush()
+                    os.fsync(file.fileno())
+                unfinished.replace(copy)
+        except OSError as error:
+            raise StoreError(f"Cannot keep a copy of {item.name}: {error.strerror}.") from error
+        return dataclasses.replace(item, source=copy)
+
+    def register(self, items: Iterable[Attachment]) -> list[FileRecord]:
+        """Keep the items, and note that their copies are this database's to erase."""
+        records = [FileRecord.of(self.keep(item)) for item in items]
+        for record in records:
+            self._database.rows("INSERT OR IGNORE INTO files VALUES (?)", record.digest)
+        return records
+
+    def erase_unused(self) -> None:
+        """Only registered ones, so the files of a history that was set aside stay."""
+        with self._database.transaction():
+            unused = self._database.rows(
+                """DELETE FROM files WHERE digest NOT IN (
+                    SELECT json_extract(value, '$.digest') FROM (
+                        SELECT attachments AS listed FROM messages WHERE attachments != '[]'
+                        UNION ALL SELECT draft_attachments FROM chats
+                    ), json_each(listed)
+                ) RETURNING digest"""
+            )
+        for (digest,) in unused:
+            with suppress(OSError):
+                (self._folder / digest).unlink()

@@ -1,0 +1,105 @@
+import base64
+import json
+
+import pytest
+
+from rushlight.errors import RushlightError
+from rushlight.history import importing
+from rushlight.history.database import Database, StoreError
+from rushlight.history.exporting import to_json, to_markdown
+from rushlight.history.store import Store
+from tests.support.media_files import clip, picture
+
+
+@pytest.fixture
+def copies(path):
+    return lambda: {file.name for file in (path.parent / "attachments").iterdir()}
+
+
+@pytest.fixture
+def elsewhere(tmp_path):
+    """Imports a document into another history, and gives its first message's attachments."""
+
+    def load(text):
+        (tmp_path / "chat.json").write_text(text, encoding="utf-8")
+        other = Store(Database(None), tmp_path / "other")
+        chat = importing.add_chat(other, importing.read_chat(tmp_path / "chat.json"))
+        return other.message(other.branch(chat)[0]).attachments
+
+    return load
+
+
+def chat_with(store, *items):
+    chat = store.create_chat()
+    store.add_message(chat, None, "user", "Look", attachments=items)
+    return chat
+
+
+def test_a_copy_goes_with_the_last_message_or_draft_that_has_it(store, copies):
+    shared, own, drafted = picture(1), picture(2), picture(3)
+    first, second = chat_with(store, shared, own), chat_with(store, shared)
+    store.hold_draft_attachments(second, [drafted])
+    store.flush()
+    store.set_deleted(first, True)
+    store.tidy()
+    assert copies() == {shared.digest, drafted.digest}
+    store.set_deleted(second, True)
+    store.tidy()
+    assert copies() == set()
+
+
+def test_the_copies_of_another_history_are_left_alone(store, path, copies):
+    chat_with(store, picture())
+    Store(Database(None), path.parent).tidy()
+    assert copies() == {picture().digest}
+
+
+def test_a_draft_holds_its_file_until_a_copy_can_be_made(store, path, copies):
+    chat, obstacle = store.create_chat(), path.parent / "attachments"
+    obstacle.touch()
+    store.hold_draft_attachments(chat, [picture()])
+    with pytest.raises(StoreError, match=r"picture-0\.png"):
+        store.flush()
+    obstacle.unlink()
+    store.flush()
+    assert copies() == {picture().digest} and store.blank_chat() != chat
+
+
+def test_an_export_carries_its_files(store, elsewhere):
+    items = picture(), clip()
+    chat = chat_with(store, *items)
+    imported = elsewhere(to_json(store, chat))
+    assert imported == items and [each.read() for each in imported] == [i.read() for i in items]
+    assert "Attached: picture-0.png" in to_markdown(store, chat)
+
+
+def test_a_lost_copy_keeps_its_name_through_an_export(store, path, elsewhere):
+    chat = chat_with(store, picture())
+    (path.parent / "attachments" / picture().digest).unlink()
+    assert elsewhere(to_json(store, chat)) == (picture(),)
+
+
+def test_an_import_believes_neither_a_digest_nor_a_path(store, elsewhere):
+    document = json.loads(to_json(store, chat_with(store, picture())))
+    document["files"][picture().digest] = base64.b64encode(picture(1).read()).decode()
+    with pytest.raises(RushlightError, match="damaged"):
+        elsewhere(json.dumps(document))
+    document["messages"][0]["attachments"][0]["digest"] = "../history.sqlite3"
+    with pytest.raises(RushlightError, match="digest"):
+        elsewhere(json.dumps(document))
+
+
+def test_a_listed_picture_or_clip_is_imported_and_an_address_is_refused(elsewhere):
+    def listed(*parts):
+        return json.dumps([{"role": "user", "content": parts}])
+
+    image, sound = (base64.b64encode(item.read()).decode() for item in (picture(), clip()))
+    imported = elsewhere(
+        listed(
+            {"type": "image_url", "image_url": {"url": f"data:image/png;base64,{image}"}},
+            {"type": "input_audio", "input_audio": {"data": sound, "format": "wav"}},
+        )
+    )
+    assert [item.digest for item in imported] == [picture().digest, clip().digest]
+    with pytest.raises(RushlightError, match="image_url"):
+        elsewhere(listed({"type": "image_url", "image_url": {"url": "https://example.com/a.png"}}))
