@@ -1,4 +1,4 @@
-"""How quick the window is: launch, streaming, a long code block and a long chat.
+"""How quick the window is: launch, streaming, a long code block, a long chat and a large photo.
 
 It runs the real window on a scratch data folder, with SmolLM2-135M from your own (installed if
 need be). Give it a display, such as `xvfb-run -a`, or painting is not the real thing.
@@ -15,7 +15,9 @@ import time
 from itertools import pairwise
 from pathlib import Path
 
-from PySide6.QtCore import QAbstractEventDispatcher, QEvent, QEventLoop
+import numpy as np
+from PIL import Image
+from PySide6.QtCore import QAbstractEventDispatcher, QEvent, QEventLoop, QTimer
 from PySide6.QtWidgets import QApplication
 
 from rushlight.chat.messages import Reply, TextDelta, Timings
@@ -241,8 +243,35 @@ def long_chat(home, theme):
         )
 
 
+def photo(home, theme):
+    file = home / "photo.jpg"
+    grain = np.random.default_rng(0).integers(256, size=(1500, 2000, 3), dtype=np.uint8)
+    Image.fromarray(grain).resize((8000, 6000)).save(file, quality=90)
+    with Session(home, theme, CodeWriter) as session:
+        session.window.commands.new()
+        settle()
+        attached, chips = session.page.attached, session.page.composer.strip
+        began = time.perf_counter()
+        QTimer.singleShot(0, lambda: attached.add_files([file]))
+        # The gaps between ticks also count the time spent waiting for the other thread's GIL.
+        ticks = [began]
+        while not (chips.buttons and chips.buttons[0].thumbnail):
+            time.sleep(0.001)
+            QApplication.processEvents()
+            ticks.append(time.perf_counter())
+    megabytes = file.stat().st_size / 1e6
+    yield (
+        f"Attach 48 megapixels ({megabytes:.0f} MB) to thumbnail, s",
+        ticks[-1] - began,
+        None,
+        None,
+    )
+    longest = 1000 * max(after - before for before, after in pairwise(ticks))
+    yield "  longest stall of the window, ms", longest, "<=", 100
+
+
 def main():
-    parts = {part.__name__: part for part in (launch, streaming, code_block, long_chat)}
+    parts = {part.__name__: part for part in (launch, streaming, code_block, long_chat, photo)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", choices=parts)
     only = parser.parse_args().only

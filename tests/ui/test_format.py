@@ -28,7 +28,8 @@ def choose(app, kind, text=None):
         ("GBNF grammar", 'root ::= "Yes" | "No"', "No"),
     ],
 )
-def test_the_answer_keeps_to_the_format(app, kind, text, answer):
+def test_the_answer_keeps_to_the_format(app, scripted, kind, text, answer):
+    scripted.chat.program.replies = [f"{answer}, never."]
     assert choose(app, kind, text).verdict.text() == "Valid"
     assert app.composer.format.caption == kind
     app.ask("Well?")

@@ -87,12 +87,13 @@ def test_export_and_import_through_the_menus(launch, tmp_path, monkeypatch):
     app.command("Export as JSON…")
     assert Path(suggested[0]).name == "a b  c.json"
     app.command("Import a chat…")
-    assert app.page.chat_id != original and app.shown() == ["../a/b: c?", "Hello there."]
+    app.wait(lambda: app.page.chat_id != original)
+    assert app.shown() == ["../a/b: c?", "Hello there."]
 
     app.command("Export as Markdown…")
     assert file.read_text(encoding="utf-8").endswith("## alpha\n\nHello there.\n")
     app.command("Import a chat…")
-    assert "it is not JSON" in app.notices.text("action")
+    app.wait(lambda: "it is not JSON" in app.notices.text("action"))
     file = tmp_path / "missing" / "chat.md"
     app.command("Export as Markdown…")
     assert "Cannot write" in app.notices.text("action")

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, TypeVar
 
-from PySide6.QtCore import QObject, Qt, Signal
+from PySide6.QtCore import QCoreApplication, QEvent, QObject, Qt, Signal, Slot
 
 _Result = TypeVar("_Result")
 
@@ -21,12 +21,28 @@ class Background(QObject):
         self._ended.connect(self._deliver, Qt.ConnectionType.QueuedConnection)
 
     def run(self, work: Callable[[], _Result], then: Callable[[Future[_Result]], object]) -> None:
-        self._pool.submit(work).add_done_callback(lambda ended: self._ended.emit(then, ended))
+        outcome: Future[_Result] = Future()
+
+        def attempt() -> None:
+            try:
+                outcome.set_result(work())
+            except Exception as error:
+                outcome.set_exception(error)
+            self._ended.emit(then, outcome)
+
+        if self._is_open:
+            self._pool.submit(attempt)
+
+    def finish(self) -> None:
+        """Wait for the work so far, and deliver its outcomes."""
+        self._pool.submit(lambda: None).result()
+        QCoreApplication.sendPostedEvents(self, QEvent.Type.MetaCall)
 
     def shut_down(self) -> None:
         self._is_open = False
         self._pool.shutdown(cancel_futures=True)
 
+    @Slot(object, object)
     def _deliver(self, then: Callable[[Future[Any]], object], outcome: Future[Any]) -> None:
         if self._is_open:
             then(outcome)

@@ -1,6 +1,7 @@
 """What can be done to a chat as a whole: start, rename, pin, delete, export and import."""
 
 import re
+from concurrent.futures import Future
 from functools import partial
 from pathlib import Path
 from typing import Literal
@@ -9,8 +10,8 @@ from PySide6.QtCore import QObject, QPoint, QSaveFile, QStandardPaths, Qt
 from PySide6.QtWidgets import QFileDialog
 
 from rushlight.errors import RushlightError
-from rushlight.history.exporting import to_json, to_markdown
-from rushlight.history.importing import import_chat
+from rushlight.history.exporting import ExportedChat, to_json, to_markdown
+from rushlight.history.importing import add_chat, read_chat
 from rushlight.ui.chat_page import ChatPage
 from rushlight.ui.sidebar import Sidebar
 from rushlight.ui.widgets import add_item, popup_menu
@@ -29,6 +30,7 @@ class ChatCommands(QObject):
             workspace.turns,
         )
         self._autosave, self._page, self._sidebar = workspace.autosave, page, sidebar
+        self._background = workspace.background
         self._deleted: list[int] = []
         sidebar.new_chat.clicked.connect(self.new)
         sidebar.list.menu_requested.connect(self._show_menu)
@@ -93,9 +95,12 @@ class ChatCommands(QObject):
             self._page, "Import a chat", str(_documents()), "JSON (*.json);;All files (*)"
         )
         if path:
-            with self._notices.reporting():
-                self._open(import_chat(self._store, Path(path)))
-                self._notices.clear("action")
+            self._background.run(partial(read_chat, Path(path)), self._on_read)
+
+    def _on_read(self, outcome: Future[ExportedChat]) -> None:
+        with self._notices.reporting():
+            self._open(add_chat(self._store, outcome.result()))
+            self._notices.clear("action")
 
     def _open(self, chat_id: int) -> None:
         self._sidebar.refresh()

@@ -1,11 +1,16 @@
 """The open chat: a header, the transcript or a welcome, notices, and the composer."""
 
 from functools import partial
+from pathlib import Path
 
-from PySide6.QtCore import QPoint, Signal
-from PySide6.QtWidgets import QHBoxLayout, QStackedWidget, QWidget
+from PySide6.QtCore import QPoint, Qt, Signal
+from PySide6.QtGui import QDragEnterEvent, QDropEvent
+from PySide6.QtWidgets import QFileDialog, QHBoxLayout, QStackedWidget, QWidget
 
 from rushlight.history.records import StoredMessage
+from rushlight.ui.attachments.draft import DraftAttachments, holds_files
+from rushlight.ui.attachments.microphone import Microphone
+from rushlight.ui.attachments.strip import Strip
 from rushlight.ui.composer import Composer
 from rushlight.ui.model_picker import ModelPicker
 from rushlight.ui.settings.editing import SettingsEditor
@@ -37,10 +42,13 @@ class ChatPage(QWidget):
         super().__init__()
         self._store, self._turns, self._host = workspace.store, workspace.turns, workspace.host
         self._notices, self._autosave, self._picker = workspace.notices, workspace.autosave, picker
-        self._preferences = workspace.preferences
+        self._preferences, self._playback = workspace.preferences, workspace.playback
+        self._background = workspace.background
         self._send_when_free = False
         self.conversation = Conversation(workspace, self)
-        self.composer = Composer()
+        self.attached = DraftAttachments(workspace, self)
+        strip = Strip(workspace.inspector, workspace.playback, sent=False)
+        self.composer = Composer(strip, Microphone(workspace.inspector), self.attached.take)
         self.settings = SettingsEditor(workspace, self)
         self.sidebar_button = IconButton("sidebar", "Show or hide the chat list", size=34)
         self.settings_button = IconButton("settings", "Chat settings", size=34)
@@ -70,6 +78,8 @@ class ChatPage(QWidget):
 
     def open(self, chat_id: int, message_id: int | None = None) -> None:
         self._send_when_free = False
+        self.composer.microphone.finish()  # Before the switch: it belongs to the chat it began in.
+        self._playback.stop()
         self._notices.clear("original model")
         self.conversation.open(chat_id, message_id)
         self.settings.open(chat_id)
@@ -78,14 +88,27 @@ class ChatPage(QWidget):
         self.opened.emit(chat_id)
 
     def send(self) -> None:
-        text = self.composer.input.text()
-        self._send_when_free = bool(text.strip()) and self._turns.current is not None
-        if text.strip() and not self._send_when_free:
-            with self._notices.reporting():
-                self._turns.send(self.chat_id, text)
-                self.composer.input.clear()
-                self._autosave.now()
+        """A message that has to wait, for a reply or a file, goes as soon as it can."""
+        self.composer.microphone.finish()
+        text, attached = self.composer.input.text(), self.attached
+        has_message = bool(text.strip() or attached.items or attached.being_read)
+        must_wait = self._turns.current is not None or attached.is_busy
+        self._send_when_free = has_message and must_wait
+        if has_message and not must_wait:
+            if attached.objection:
+                attached.explain(attached.objection)
+            else:
+                with self._notices.reporting():
+                    self._turns.send(self.chat_id, text, attached.items)
+                    self.composer.input.clear()
+                    attached.replace(())
+                    self._autosave.now()
         self.refresh()
+
+    def choose_files(self) -> None:
+        paths, _ = QFileDialog.getOpenFileNames(self, "Attach pictures, sound or text files")
+        self.attached.add_files([Path(path) for path in paths])
+        self.composer.setFocus()
 
     def stop(self, *, wait: bool = True) -> None:
         self._send_when_free = False
@@ -96,7 +119,10 @@ class ChatPage(QWidget):
         if not self.conversation.focus_neighbour(step):
             self.composer.setFocus()
 
-    def put_edits_by(self) -> None:
+    def put_unsent_by(self) -> None:
+        """The window is closing, so open edits, a recording and files being read go to drafts."""
+        self.composer.microphone.finish()
+        self._background.finish()
         self.conversation.move_edits_to_drafts()
         self._show_draft(self.chat_id)
 
@@ -111,10 +137,18 @@ class ChatPage(QWidget):
             f"Message {host.model.display_name}" if host.model else "Message"
         )
         composer.set_stops(turn is not None and turn.chat_id == self.chat_id)
-        waiting = "Sent when the reply ends"
-        composer.hint.setText(waiting if self._send_when_free else "")
+        self._update_hint()
         self._update_switches()
         self._update_meter()
+
+    def dragEnterEvent(self, event: QDragEnterEvent) -> None:
+        event.setAccepted(holds_files(event.mimeData()))
+
+    def dropEvent(self, event: QDropEvent) -> None:
+        # Accepted as a move, it would let the file manager delete the original.
+        event.setDropAction(Qt.DropAction.CopyAction)
+        event.setAccepted(self.attached.take(event.mimeData()))
+        self.composer.setFocus()
 
     def _lay_out(self) -> None:
         header = row(
@@ -138,12 +172,20 @@ class ChatPage(QWidget):
         layout.setStretchFactor(self._middle, 1)
         self.setLayout(layout)
         self.setFocusProxy(self.composer)
+        self.setAcceptDrops(True)
 
     def _connect(self) -> None:
         composer, conversation = self.composer, self.conversation
         composer.send_requested.connect(self.send)
         composer.stop_requested.connect(self.stop)
-        composer.think.clicked.connect(lambda on: self.settings.change(thinking=on))
+        composer.think.clicked.connect(lambda on: self.settings.change(thinking=not on))
+        composer.attach.clicked.connect(self.choose_files)
+        composer.strip.remove_requested.connect(self.attached.remove)
+        composer.strip.remove_requested.connect(lambda: composer.setFocus())
+        composer.microphone.recorded.connect(self.attached.add_recording)
+        composer.microphone.refused.connect(lambda why: self.attached.explain(why, "action"))
+        self.attached.changed.connect(self._on_attachments_changed)
+        self.attached.refused.connect(self._stop_waiting)
         self.settings.changed.connect(self._update_switches)
         composer.input.textChanged.connect(self._on_typed)
         composer.input.refused.connect(conversation.requests.refused)
@@ -154,17 +196,37 @@ class ChatPage(QWidget):
         self._host.changed.connect(self.refresh)
         self._turns.progressed.connect(self._update_meter)
         self._turns.draft_changed.connect(self._show_draft)
-        self._turns.ended.connect(self._on_turn_ended)
+        self._turns.ended.connect(self._send_if_waiting)
 
     def _update_switches(self) -> None:
         composer, settings, facts = self.composer, self.settings.settings, self._host.facts
         default = facts.thinking_default if facts else None
-        composer.think.setVisible(default is not None)
-        composer.think.setChecked(bool(default if settings.thinking is None else settings.thinking))
-        count, kind = len(settings.tools.names), settings.format.kind
-        tools = f"{count} tool{'s' * (count > 1)}" if settings.offers_tools else ""
-        composer.tools.show_state(tools, plain=self._preferences.plain)
-        composer.format.show_state(KINDS[kind].name if kind else "", plain=self._preferences.plain)
+        thinking = default if settings.thinking is None else settings.thinking
+        composer.think.show_state("Think" if thinking else "", shown=default is not None)
+        count, kind, plain = (
+            len(settings.tools.names),
+            settings.format.kind,
+            self._preferences.plain,
+        )
+        for pill, in_force in (
+            (composer.tools, f"{count} tool{'s' * (count > 1)}" if settings.offers_tools else ""),
+            (composer.format, KINDS[kind].name if kind else ""),
+        ):
+            pill.show_state(in_force, shown=bool(in_force) or not plain)
+            pill.setEnabled(not plain)
+
+    def _update_hint(self) -> None:
+        hint = "Sent when the reply ends" if self._send_when_free and self._turns.current else ""
+        reading = self.attached.being_read
+        self.composer.hint.setText(f"Reading {reading[0]}…" if reading else hint)
+
+    def _on_attachments_changed(self) -> None:
+        self.composer.show_attachments(self.attached.items, reading=bool(self.attached.being_read))
+        self._update_hint()
+        self._send_if_waiting()
+
+    def _stop_waiting(self) -> None:
+        self._send_when_free = False
 
     def _update_meter(self) -> None:
         turn, last = self._turns.current, self.conversation.last_generation
@@ -182,14 +244,14 @@ class ChatPage(QWidget):
         with self._notices.reporting():
             draft = self._store.draft(chat_id)
         self.composer.input.fill(draft)
-        self.composer.update_button()
+        self.attached.open(chat_id)
 
     def _on_typed(self) -> None:
         self._store.hold_draft(self.chat_id, self.composer.input.text())
         self._autosave.soon()
 
-    def _on_turn_ended(self) -> None:
-        if self._send_when_free:
+    def _send_if_waiting(self) -> None:
+        if self._send_when_free and self._turns.current is None and not self.attached.is_busy:
             self.send()
 
     def _start_with(self, text: str) -> None:

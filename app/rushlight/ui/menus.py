@@ -50,7 +50,10 @@ def _fill_file(menu: QMenu, window: "MainWindow") -> None:
     commands, page = window.commands, window.page
     _add(menu, "&New chat", commands.new, Standard.New)
     menu.addSeparator()
-    _add(menu, "&Import a chat…", commands.import_file, Standard.Open)
+    _add(menu, "&Attach files…", page.choose_files, Standard.Open)
+    _add(menu, "&Record or stop recording", page.composer.microphone.toggle, "Ctrl+Shift+A")
+    menu.addSeparator()
+    _add(menu, "&Import a chat…", commands.import_file, "Ctrl+Shift+O")
     _add(menu, "Export as &Markdown…", lambda: commands.export(page.chat_id, "md"), Standard.Save)
     _add(menu, "Export as &JSON…", lambda: commands.export(page.chat_id, "json"), "Ctrl+Shift+S")
     menu.addSeparator()

@@ -11,7 +11,9 @@ from PySide6.QtWidgets import QWidget
 from rushlight.errors import RushlightError
 from rushlight.ui.widgets import Glyph, IconButton, button, column, frame, label, row
 
-Topic = Literal["history", "saving", "model", "action", "original model", "permission"]
+Topic = Literal[
+    "history", "saving", "model", "action", "original model", "permission", "attachment"
+]
 Remedy = tuple[str, Callable[[], object]]
 
 

@@ -58,6 +58,7 @@ class Turn:
                     seed=event.seed,
                     prompt_tokens=event.prompt_tokens,
                     dropped_messages=event.dropped_messages,
+                    unseen=tuple(item.name for item in event.unseen),
                 )
             case Reading():
                 # A call is written unseen, so no text may come to end this phase.

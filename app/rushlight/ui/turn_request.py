@@ -47,4 +47,11 @@ def output_format(chosen: FormatSettings) -> OutputFormat | None:
 
 def _as_message(stored: StoredMessage) -> Message:
     tokens = stored.generation.tokens if stored.generation else ()
-    return Message(stored.role, stored.content, stored.reasoning, tokens, stored.rounds)
+    return Message(
+        stored.role,
+        stored.content,
+        stored.reasoning,
+        tokens,
+        stored.rounds,
+        attachments=stored.attachments,
+    )

@@ -12,6 +12,7 @@ from rushlight.engine.sampling import SamplingOptions
 from rushlight.errors import RushlightError
 from rushlight.history.records import FormatSettings, Generation, StoredMessage
 from rushlight.history.store import Store
+from rushlight.media.attachment import Attachment
 from rushlight.ui.autosave import Autosave
 from rushlight.ui.model_host import ModelHost
 from rushlight.ui.notices import Notices
@@ -63,11 +64,14 @@ class Turns(QObject):
         if self.current:
             raise RushlightError("A reply is still being written. Stop it or let it finish.")
 
-    def send(self, chat_id: int, text: str) -> None:
-        self._begin(chat_id, question=text)
+    def send(self, chat_id: int, text: str, attachments: tuple[Attachment, ...]) -> None:
+        self._begin(
+            chat_id,
+            question=StoredMessage(0, chat_id, None, "user", 0, text, attachments=attachments),
+        )
 
     def edit(self, question: StoredMessage, text: str) -> None:
-        self._begin(question.chat_id, instead_of=question, question=text)
+        self._begin(question.chat_id, instead_of=question, question=replace(question, content=text))
 
     def regenerate(self, message: StoredMessage) -> None:
         """Write another version of a reply, or the first reply to a question that has none."""
@@ -103,7 +107,7 @@ class Turns(QObject):
         chat_id: int,
         *,
         instead_of: StoredMessage | None = None,
-        question: str | None = None,
+        question: StoredMessage | None = None,
         unfinished: StoredMessage | None = None,
     ) -> None:
         store = self._store
@@ -116,7 +120,13 @@ class Turns(QObject):
         if reply is None:
             with store.transaction():
                 if question is not None:
-                    added = store.add_message(chat_id, parent_id, "user", question)
+                    added = store.add_message(
+                        chat_id,
+                        parent_id,
+                        "user",
+                        question.content,
+                        attachments=question.attachments,
+                    )
                     parent_id = added.id
                 reply = store.add_message(chat_id, parent_id, "assistant", "", "", generation)
             added = added or reply
@@ -126,7 +136,7 @@ class Turns(QObject):
         self.started.emit(chat_id)
 
     def _prepare(
-        self, chat_id: int, branch: list[int], question: str | None, continuing: bool
+        self, chat_id: int, branch: list[int], question: StoredMessage | None, continuing: bool
     ) -> tuple[Generation, Callable[[], TurnRequest]]:
         if (model := self._host.model) is None:
             raise RushlightError("Choose a model first.")
@@ -141,7 +151,7 @@ class Turns(QObject):
         stored = self._store.messages(chat_id)
         messages = [stored[key] for key in branch]
         if question is not None:
-            messages.append(StoredMessage(0, chat_id, None, "user", 0, question))
+            messages.append(question)
         return (
             Generation(model.model_id, model.variant, model.display_name, settings.without_grant()),
             partial(self._requests.make, messages, settings, continuing),
@@ -191,8 +201,7 @@ class Turns(QObject):
         with self._notices.reporting():
             if turn.added and turn.added.role == "user":
                 # Into the draft before out of the chat, so that the words are always somewhere.
-                parts = turn.added.content, self._store.draft(turn.chat_id)
-                self._store.hold_draft(turn.chat_id, "\n\n".join(filter(None, parts)))
+                self._store.add_to_draft(turn.chat_id, turn.added.content, turn.added.attachments)
                 self._autosave.now()
                 self.draft_changed.emit(turn.chat_id)
             if turn.added:

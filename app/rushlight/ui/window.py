@@ -9,6 +9,7 @@ from PySide6.QtWidgets import QMainWindow, QStackedWidget, QWidget
 
 from rushlight.models.library import ModelLibrary
 from rushlight.ui import sidebar
+from rushlight.ui.attachments.inspector import Offer
 from rushlight.ui.chat_commands import ChatCommands
 from rushlight.ui.chat_page import ChatPage
 from rushlight.ui.menus import add_menus
@@ -33,7 +34,7 @@ class MainWindow(QMainWindow):
     ) -> None:
         super().__init__()
         self.home, self._theme, self._library = home, theme, ModelLibrary(home)
-        self.workspace = workspace = Workspace.open(home, preferences, loader, self)
+        self.workspace = workspace = Workspace.open(home, self._library, preferences, loader, self)
         self._preferences, self._host = preferences, workspace.host
         self._has_painted = self._has_closed = False
         self.sidebar = sidebar.Sidebar(workspace)
@@ -137,7 +138,8 @@ class MainWindow(QMainWindow):
             return
         workspace = self.workspace
         self.page.stop(wait=False)
-        self.page.put_edits_by()
+        self.page.put_unsent_by()
+        workspace.playback.stop()
         workspace.autosave.now()
         if workspace.would_lose_text and not confirm(
             self,
@@ -170,6 +172,7 @@ class MainWindow(QMainWindow):
         page.composer.tools.clicked.connect(lambda: self.toggle_settings_page("Tools"))
         page.composer.format.clicked.connect(lambda: self.toggle_settings_page("Format"))
         page.conversation.open_requested.connect(page.open)
+        page.attached.offer_taken.connect(self._take_offer)
         self.picker.manager_requested.connect(self.show_models)
         self.sidebar.models.clicked.connect(self.show_models)
         self.sidebar.list.chosen.connect(page.open)
@@ -193,6 +196,14 @@ class MainWindow(QMainWindow):
         if self._host.model is None:
             with self.workspace.notices.reporting():
                 self.picker.restore(self._preferences.model)
+
+    def _take_offer(self, offer: Offer) -> None:
+        if offer.installed:
+            self.picker.choose(offer.name)
+            return
+        self.show_models()
+        if self.models_page:
+            self.models_page.search_for(offer.display_name)
 
     def _chat_with(self, name: str) -> None:
         self.picker.choose(name)

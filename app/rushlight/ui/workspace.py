@@ -7,6 +7,9 @@ from PySide6.QtCore import QObject
 
 from rushlight.history.database import DamagedStore, Database, StoreError
 from rushlight.history.store import FILE_NAME, Store
+from rushlight.models.library import ModelLibrary
+from rushlight.ui.attachments.inspector import Inspector
+from rushlight.ui.attachments.playback import Playback
 from rushlight.ui.autosave import Autosave
 from rushlight.ui.background import Background
 from rushlight.ui.model_host import CrashMarker, ModelHost
@@ -27,10 +30,17 @@ class Workspace:
     requests: RequestMaker
     turns: Turns
     background: Background
+    inspector: Inspector
+    playback: Playback
 
     @classmethod
     def open(
-        cls, home: Path, preferences: Preferences, loader: Loader, owner: QObject
+        cls,
+        home: Path,
+        library: ModelLibrary,
+        preferences: Preferences,
+        loader: Loader,
+        owner: QObject,
     ) -> "Workspace":
         notices = Notices()
         store = _open_store(home / FILE_NAME, notices)
@@ -38,7 +48,9 @@ class Workspace:
         host = ModelHost(loader, CrashMarker(home), owner)
         requests = RequestMaker(home)
         turns = Turns(store, host, autosave, notices, requests)
-        return cls(store, preferences, notices, autosave, host, requests, turns, Background(owner))
+        background = Background(owner)
+        media = Inspector(library, host, background), Playback(background, notices)
+        return cls(store, preferences, notices, autosave, host, requests, turns, background, *media)
 
     @property
     def would_lose_text(self) -> bool:
@@ -49,10 +61,10 @@ class Workspace:
 def _open_store(path: Path, notices: Notices) -> Store:
     """The history on disk or, if that cannot be used, one in memory and a notice that says so."""
     try:
-        store = Store(Database(path))
+        store = Store(Database(path), path.parent)
         store.blank_chat()  # The window always has a chat open.
     except StoreError as error:
-        store = Store(Database(None))
+        store = Store(Database(None), path.parent)
 
         def start_anew() -> None:
             with notices.reporting():

@@ -95,6 +95,11 @@ class ModelsPage(QWidget):
         dialog.open()
         return dialog
 
+    def search_for(self, words: str) -> None:
+        self._browse()
+        self.browser.clear_filters()
+        self.browser.search.setText(words)
+
     def refresh(self) -> None:
         """Look at the disk again: other programs change it too."""
         before = {variant.name for variant in self._variants() if variant.installed}

@@ -8,6 +8,7 @@ from PySide6.QtCore import QObject, Signal
 
 from rushlight.history.database import StoreError
 from rushlight.history.records import Generation, StoredMessage
+from rushlight.ui.attachments.strip import Strip
 from rushlight.ui.transcript.message_row import MessageRow
 from rushlight.ui.transcript.state import MessageRequests, RowState
 from rushlight.ui.transcript.view import Row, Transcript
@@ -25,6 +26,7 @@ class Conversation(QObject):
         super().__init__(parent)
         self._store, self._turns = workspace.store, workspace.turns
         self._notices = workspace.notices
+        self._make_strip = partial(Strip, workspace.inspector, workspace.playback)
         self.chat_id = 0
         self.view = Transcript(self._make_row)
         self.last_generation: Generation | None = None
@@ -152,7 +154,7 @@ class Conversation(QObject):
         return replace(state, message=turn.reply_so_far(), phase=self._turns.phase, asking=asking)
 
     def _make_row(self, key: int) -> Row:
-        row = MessageRow(self._state(key), self.requests)
+        row = MessageRow(self._state(key), self.requests, self._make_strip)
         if key in self._open_edits:
             self._open_editor(row)
         return row

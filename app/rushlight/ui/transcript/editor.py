@@ -1,18 +1,30 @@
 """Editing a message where it stands."""
 
-from PySide6.QtCore import QEvent, Qt
+from msgspec.structs import replace
+from PySide6.QtCore import QEvent, Qt, Signal
 from PySide6.QtGui import QKeyEvent
 from PySide6.QtWidgets import QFrame, QWidget
 
 from rushlight.history.records import StoredMessage
+from rushlight.media.attachment import Attachment
+from rushlight.ui.attachments.strip import Strip
 from rushlight.ui.text_input import TextInput
 from rushlight.ui.transcript.state import MessageRequests
 from rushlight.ui.widgets import STRETCH, ElidedLabel, button, column, row, styled
 
+_LEFT, _RIGHT = 16, 12
+
 
 class MessageEditor(QFrame):
+    reshaped = Signal()
+
     def __init__(
-        self, message: StoredMessage, text: str, requests: MessageRequests, parent: QWidget
+        self,
+        message: StoredMessage,
+        text: str,
+        strip: Strip,
+        requests: MessageRequests,
+        parent: QWidget,
     ) -> None:
         super().__init__(parent)
         styled(self, "composer")
@@ -21,12 +33,21 @@ class MessageEditor(QFrame):
         self.input.set_text(text)
         self.input.submitted.connect(self._submit)
         self.input.refused.connect(requests.refused)
+        self.input.height_changed.connect(self.reshaped)
+        self._strip = strip
+        strip.show_items(message.attachments)
+        strip.setVisible(bool(message.attachments))
+        strip.remove_requested.connect(self._remove)
         hint = ElidedLabel("small", "muted")
         hint.setText("The earlier version is kept.")
         submit = button("Send" if message.role == "user" else "Save", self._submit, "primary")
         controls = row(hint, STRETCH, button("Cancel", self._cancel), submit)
-        self.setLayout(column(self.input, controls, margins=(16, 14, 12, 12)))
+        self.setLayout(column(strip, self.input, controls, margins=(_LEFT, 14, _RIGHT, 12)))
         self.setFocusProxy(self.input)
+
+    def fit(self, width: int) -> int:
+        self._strip.fit(width - _LEFT - _RIGHT)
+        return self.sizeHint().height()
 
     def event(self, event: QEvent) -> bool:
         # Here Esc leaves the editor, and is not the window's Stop.
@@ -38,8 +59,14 @@ class MessageEditor(QFrame):
         return super().event(event)
 
     def _submit(self) -> None:
-        if self.input.text().strip():
-            self._requests.edit_submitted.emit(self._message, self.input.text())
+        if self.input.text().strip() or self._strip.items:
+            message = replace(self._message, attachments=self._strip.items)
+            self._requests.edit_submitted.emit(message, self.input.text())
+
+    def _remove(self, item: Attachment) -> None:
+        self._strip.show_items([other for other in self._strip.items if other != item])
+        self.input.setFocus()
+        self.reshaped.emit()
 
     def _cancel(self) -> None:
         self._requests.edit_ended.emit(self._message)

@@ -1,11 +1,13 @@
 """One message: a bubble for the user's, bare text for a reply. Its parts stack top to bottom."""
 
 import math
+from collections.abc import Callable
 
 from PySide6.QtCore import QEvent, QRect, Qt
 from PySide6.QtGui import QColor, QEnterEvent, QPainter, QPaintEvent
 from PySide6.QtWidgets import QLabel, QPushButton
 
+from rushlight.ui.attachments.strip import Strip
 from rushlight.ui.markdown.view import TextView
 from rushlight.ui.theme import colors
 from rushlight.ui.transcript.editor import MessageEditor
@@ -24,7 +26,9 @@ _FOLDED_CHARACTERS, _FOLDED_LINES = 1500, 16
 
 
 class MessageRow(Row):
-    def __init__(self, state: RowState, requests: MessageRequests) -> None:
+    def __init__(
+        self, state: RowState, requests: MessageRequests, make_strip: Callable[..., Strip]
+    ) -> None:
         super().__init__()
         self.state, self._requests = state, requests
         self._is_question = state.message.role == "user"
@@ -33,6 +37,13 @@ class MessageRow(Row):
         self.mark = self._line("The context was full, so the model saw nothing above this line")
         self.mark.setAlignment(Qt.AlignmentFlag.AlignCenter)
         self._author = self._line("")
+        self._make_strip = make_strip
+        self.strip: Strip | None = None
+        if state.message.attachments:
+            self.strip = make_strip(sent=True)
+            self.strip.setParent(self)
+            self.strip.show_items(state.message.attachments)
+        self.unseen = self._line("")
         self.rounds: list[RoundView] = []
         self.reasoning: ReasoningBlock | None = None
         self.odds: ChoiceOdds | None = None
@@ -57,7 +68,7 @@ class MessageRow(Row):
             self._unfold.setParent(self)
         self.footer = Footer(state, requests)
         self.footer.setParent(self)
-        self.setFocusProxy(self.body)
+        self.setFocusProxy(self.strip.buttons[0] if self.strip else self.body)
         self._refresh()
 
     @property
@@ -72,8 +83,9 @@ class MessageRow(Row):
 
     def open_editor(self, text: str) -> MessageEditor:
         if self.editor is None:
-            self.editor = MessageEditor(self.state.message, text, self._requests, self)
-            self.editor.input.height_changed.connect(self._reshape)
+            strip = self._make_strip(sent=False)
+            self.editor = MessageEditor(self.state.message, text, strip, self._requests, self)
+            self.editor.reshaped.connect(self._reshape)
             self.editor.show()
             self._refresh()
         return self.editor
@@ -118,6 +130,11 @@ class MessageRow(Row):
         author = generation and (generation.model_label or generation.model)
         self._author.setText(author or message.role.capitalize())
         self._author.setVisible(not self._is_question)
+        if self.strip:
+            self.strip.setVisible(not self.editor)
+        unseen = ", ".join(generation.unseen) if generation else ""
+        self.unseen.setText(f"Went on without {unseen}, which this model cannot take.")
+        self.unseen.setVisible(bool(unseen))
         self._refresh_rounds()
         self._refresh_reasoning()
         if generation and generation.choice_probabilities and self.odds is None:
@@ -179,9 +196,12 @@ class MessageRow(Row):
         if self.reasoning:
             top = self.reasoning.place(top, width)
         if self.editor:
-            self.editor.setGeometry(0, top, width, self.editor.sizeHint().height())
+            self.editor.setGeometry(0, top, width, self.editor.fit(width))
             return top + self.editor.height() + 12
-        if self._is_question:
+        if self.strip:
+            self.strip.setGeometry(left, top, inner, self.strip.fit(inner))
+            top += self.strip.height()
+        if self._is_question and not self.body.isHidden():
             top = self._place_bubble(top, width - left)
         elif not self.body.isHidden():
             self.body.move(left, top)
@@ -189,6 +209,7 @@ class MessageRow(Row):
         if self.odds:
             self.odds.setGeometry(left, top + 6, inner, self.odds.sizeHint().height())
             top += self.odds.height() + 10
+        top = place(self.unseen, 6, 2)
         top = place(self.error, 6, 2)
         indent = left if self.state.phase else 0
         self.footer.setGeometry(indent, top + 4, width - indent - left, self.footer.height())

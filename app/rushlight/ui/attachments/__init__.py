@@ -1,0 +1,1 @@
+"""Pictures, clips and text files in the composer and the transcript."""

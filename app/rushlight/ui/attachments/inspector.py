@@ -1,0 +1,132 @@
+"""What an attachment looks like and what it costs the chosen model, worked out in the background.
+
+The libraries that decode and tokenize are imported there too, so the window never waits for them.
+"""
+
+from concurrent.futures import Future
+from functools import partial
+from typing import TYPE_CHECKING, NamedTuple
+
+from PySide6.QtCore import QObject, Signal
+from PySide6.QtGui import QImage
+
+from rushlight.errors import RushlightError
+from rushlight.media.attachment import MAX_CLIP_MINUTES, Attachment, MediaKind
+from rushlight.models.library import InstalledModel, ModelLibrary
+from rushlight.ui.background import Background
+from rushlight.ui.model_host import ModelHost
+
+if TYPE_CHECKING:
+    from PIL.Image import Image
+
+    from rushlight.models.intake import Intake
+
+_THUMBNAIL_PIXELS, _THUMBNAILS_KEPT = 560, 48
+
+
+class Offer(NamedTuple):
+    name: str
+    display_name: str
+    installed: bool
+
+
+class NeedsOtherModel(RushlightError):
+    def __init__(self, message: str, offer: Offer | None) -> None:
+        super().__init__(message)
+        self.offer = offer
+
+
+Cost = int | RushlightError
+"""Tokens, or why the item cannot be sent. Zero while no model is chosen."""
+
+
+class Inspector(QObject):
+    changed = Signal()
+    """Something that was not known when it was asked for is known now, or the model changed."""
+
+    def __init__(self, library: ModelLibrary, host: ModelHost, background: Background) -> None:
+        super().__init__(host)
+        self._library, self._host, self.background = library, host, background
+        self.model = host.model
+        self._costs: dict[Attachment, Cost | None] = {}
+        self._thumbnails: dict[str, QImage | RushlightError | None] = {}
+        self._latest_intake: tuple[InstalledModel, Intake] | None = None
+        host.changed.connect(self._on_host_changed)
+
+    def cost(self, item: Attachment) -> Cost | None:
+        if item not in self._costs:
+            self._costs[item] = None
+            self.background.run(
+                partial(self.measure, self.model, item), partial(self._on_cost, self.model, item)
+            )
+        return self._costs[item]
+
+    def thumbnail(self, item: Attachment) -> QImage | RushlightError | None:
+        if item.digest not in self._thumbnails:
+            self._thumbnails[item.digest] = None
+            self.background.run(
+                partial(picture_of, item, _THUMBNAIL_PIXELS), partial(self._on_thumbnail, item)
+            )
+        return self._thumbnails[item.digest]
+
+    # For the background's thread
+
+    def measure(self, model: InstalledModel | None, item: Attachment) -> int:
+        return self._intake_for(model, item.kind, item.name).cost(item) if model else 0
+
+    def model_view(self, model: InstalledModel, picture: Attachment) -> QImage:
+        return _as_qimage(self._intake_for(model, "image", picture.name).view(picture))
+
+    def longest_recording(self, model: InstalledModel | None) -> float:
+        if model is None:
+            return MAX_CLIP_MINUTES * 60
+        return self._intake_for(model, "audio", "a recording").longest_clip_seconds
+
+    def _intake_for(self, model: InstalledModel, kind: MediaKind, name: str) -> "Intake":
+        from rushlight.models.intake import Intake, model_that_takes
+
+        if self._latest_intake is None or self._latest_intake[0] != model:
+            self._latest_intake = model, Intake(model)
+        if (intake := self._latest_intake[1]).takes(kind):
+            return intake
+        able = model_that_takes(self._library, kind)
+        offer = Offer(able[1].name, able[0].display_name, able[1].installed) if able else None
+        verb = "see" if kind == "image" else "hear"
+        raise NeedsOtherModel(f"{model.display_name} cannot {verb} {name}.", offer)
+
+    def _on_cost(self, model: InstalledModel | None, item: Attachment, done: Future[int]) -> None:
+        if model == self.model:
+            try:
+                self._costs[item] = done.result()
+            except RushlightError as error:
+                self._costs[item] = error
+            self.changed.emit()
+
+    def _on_thumbnail(self, item: Attachment, done: Future[QImage]) -> None:
+        try:
+            self._thumbnails[item.digest] = done.result()
+        except RushlightError as error:
+            self._thumbnails[item.digest] = error
+        self.changed.emit()
+        # Whoever asked has taken it by now, and keeps it for as long as it is on screen.
+        for digest in list(self._thumbnails)[:-_THUMBNAILS_KEPT]:
+            if self._thumbnails[digest] is not None:
+                del self._thumbnails[digest]
+
+    def _on_host_changed(self) -> None:
+        if self._host.model != self.model:
+            self.model = self._host.model
+            self._costs.clear()
+            self.changed.emit()
+
+
+def picture_of(item: Attachment, longest: int) -> QImage:
+    from rushlight.media.pictures import load_picture
+
+    return _as_qimage(load_picture(item, longest))
+
+
+def _as_qimage(picture: "Image") -> QImage:
+    pixels, (width, height) = picture.tobytes(), picture.size
+    borrowed = QImage(pixels, width, height, 3 * width, QImage.Format.Format_RGB888)
+    return borrowed.convertToFormat(QImage.Format.Format_RGB32)
