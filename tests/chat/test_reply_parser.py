@@ -77,6 +77,8 @@ def test_reasoning_at_its_edges(format, raw, expected):
         ("qwen", f"<tool_call>{CALL} Done.", "Done.", F),
         ("qwen", f"<tool_call>{CALL}\n<tool_call>{CALL}", "", F * 2),
         ("qwen", "So <tool_call> \n", "So <tool_call>", []),
+        ("qwen", f"<tool_call>{CALL}\n</tool_ca", "", F),
+        (None, f"<tool_call>{CALL}</tool_call>\n<tool_response>1", "", F),
         ("qwen", "So <tool_ca", "So <tool_ca", []),
         ("llama", f"Say {CALL}", f"Say {CALL}", []),
         ("llama", f"{CALL}\nDone.", f"{CALL}\nDone.", []),

@@ -125,6 +125,7 @@ def test_rounds_are_capped_and_the_last_has_no_tools(last, content, expected):
     reply = play(chat, max_rounds=2)
     assert (reply.finish_reason, reply.content) == ("max_tool_turns", content)
     assert outcomes(reply) == [["done"], ["done"], *expected]
+    assert "no more tools" in last_prompt(chat, reply)
     assert "<tools>" not in last_prompt(chat, reply)
 
 
@@ -135,6 +136,12 @@ def test_a_repeated_call_is_not_run_again_and_the_tools_are_taken_away():
     assert outcomes(reply) == [["done", "done"], ["done"], ["repeated"]]
     assert (len(ran), reply.content, reply.finish_reason) == (3, "One.", "stop")
     assert "<tools>" not in last_prompt(chat, reply)
+
+
+def test_a_call_after_the_tools_were_taken_away_is_not_run():
+    reply = play(scripted_chat(call(expression="1"), call(expression="1"), call(expression="2")))
+    assert outcomes(reply) == [["done"], ["repeated"], ["stopped"]]
+    assert reply.finish_reason == "max_tool_turns"
 
 
 def test_hammers_empty_list_leads_to_a_plain_answer():
@@ -156,6 +163,17 @@ def test_a_malformed_call_is_not_run_and_the_model_may_try_again():
     assert (reply.rounds[0].malformed, reply.rounds[0].content) == ((broken,), "")
     assert (outcomes(reply), reply.content) == ([[], ["done"]], "Two.")
     assert "was not run" in last_prompt(chat, reply)
+
+
+@pytest.mark.parametrize(
+    ("written", "calls"),
+    [(call(expression="1") + "<tool_response>" + "7" * 99, 1), (call(expression="1") * 30, 16)],
+    ids=["a made-up result", "endless calls"],
+)
+def test_a_model_that_runs_on_past_its_calls_is_ended(written, calls):
+    reply = play(scripted_chat(written, "One.", context=8192))
+    assert (outcomes(reply), reply.content) == ([["done"] * calls], "One.")
+    assert not reply.rounds[0].content and len(reply.rounds[0].tokens) < len(written) * 0.7
 
 
 def test_an_empty_reply_after_a_result_is_reported():

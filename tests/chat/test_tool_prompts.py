@@ -38,8 +38,12 @@ def dialect_of(family):
     return Dialect(ChatTemplate(TokenizerConfig(*PUBLISHED[family])), as_text=str)
 
 
-@pytest.mark.parametrize("strict", [False, True])
-@pytest.mark.parametrize("family", FAMILIES)
+@pytest.mark.parametrize(
+    ("family", "strict"),
+    # Tools that are only described in the prompt get one strict call in a round.
+    [(name, False) for name in FAMILIES]
+    + [(name, True) for name in FAMILIES if "smol" not in name],
+)
 def test_the_prompts_of_a_round_equal_transformers(family, strict, monkeypatch):
     monkeypatch.setattr(template, "datetime", prompt_cases.FixedClock)
     written = tool_cases.written_calls(family)
@@ -75,7 +79,7 @@ def test_a_call_in_the_prompt_parses_back_to_itself(family):
     arguments = {"a": "it's (ok), 雨", "b": [1, -2.5], "c": {"d": None}, "e": True, "f": None}
     call, dialect = ToolCall("save.note", arguments), dialect_of(family)
     rounds = [Round(uses=(ToolUse(call, "done", "RESULT"),))]
-    prompt = dialect.render([QUESTION], None, rounds=rounds)
+    prompt = dialect.render([QUESTION], None, tool_cases.TOOLS, rounds)
     printed = prompt[prompt.index(tool_cases.QUESTION) : prompt.rindex("RESULT")]
     if dialect.format.unmarked_starts:  # Such a call must end its reply.
         printed = printed.rpartition("<|eot_id|>" if "llama" in family else "<|im_end|>")[0]

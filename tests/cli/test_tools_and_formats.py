@@ -64,7 +64,7 @@ def test_a_grammar_saved_on_windows(real, tmp_path):
 @pytest.mark.parametrize(("flags", "outcome"), [([], "denied"), (["--yes"], "done")])
 def test_without_a_terminal_a_tool_that_asks_needs_yes(real, tmp_path, flags, outcome):
     (tmp_path / "mine.py").write_text("def secret():\n    return 'Kiwi'\n")
-    flags = [*flags, "--tool", tmp_path / "mine.py", "--require-tool", "--max-tokens", 40]
+    flags = [*flags, "--tool", tmp_path / "mine.py", "--require-tool", "--max-tokens", 50]
     call, *_ = json.loads(real(*flags, "--json", "What is the secret?").stdout)["tool_calls"]
     assert (call["name"], call["outcome"]) == ("secret", outcome)
     assert (call["result"] == "Kiwi") == (outcome == "done")

@@ -81,11 +81,11 @@ def transformers_chats(family):
         system["tools"], tools = json.dumps(flat), None
         exchange = [reply, *({"role": "tool_response", "content": text} for text in RESULTS)]
     elif family.startswith("smol"):
-        from rushlight.chat.families.prompted import _INSTRUCTIONS
+        from rushlight.chat.families.prompted import _AFTER_RESULTS, _INSTRUCTIONS
 
         system["content"] += "\n\n" + _INSTRUCTIONS % "\n".join(map(json.dumps, tools))
         blocks = "\n".join(f"<tool_response>\n{text}\n</tool_response>" for text in RESULTS)
-        exchange, tools = [reply, {"role": "user", "content": blocks}], None
+        exchange, tools = [reply, {"role": "user", "content": f"{blocks}\n{_AFTER_RESULTS}"}], None
     opening = [system, {"role": "user", "content": QUESTION}]
     closing = [{"role": "assistant", "content": ANSWER}, {"role": "user", "content": FOLLOW_UP}]
     return [(chat, tools) for chat in (opening, opening + exchange, opening + exchange + closing)]

@@ -20,10 +20,13 @@ class CallSplitter:
         self.malformed: list[str] = []
         self.declined = False
         """The model wrote an empty list of calls."""
+        self.ended = False
+        """The format's ending was written. What follows it is dropped."""
         self._format, self._offered = format, offered
         self._marked = [marked for marked in format.marked if offered or marked.always_hidden]
         self._unmarked = format.unmarked_starts if offered else ()
-        stops = "".join(marked.opening[0] for marked in self._marked)
+        self._ending = format.ending if offered else ""
+        stops = "".join(marked.opening[0] for marked in self._marked) + self._ending[:1]
         self._plain = re.compile(f"[^\n{re.escape(stops)}]*")
         self._source = Source()
         self._pieces: list[str | None] = []
@@ -52,6 +55,10 @@ class CallSplitter:
             if starts_line and self._unmarked:
                 starts_line = yield from self._line_start()
                 continue
+            if self._ending and (yield from source.take(self._ending)):
+                self.ended = True
+                yield from source.run(_REST)
+                return
             for marked in self._marked:
                 if (yield from source.take(marked.opening)):
                     yield from self._after_opening(marked)
@@ -89,6 +96,8 @@ class CallSplitter:
                 yield from source.take(ending)
                 # Something stands between the payload and its closing marker, such as one `}` more.
                 calls, after = None if after.strip() else calls, ""
+            elif marked.closing.startswith(after.lstrip()):
+                after = ""  # The reply was cut within the marker.
         written = source.release()
         if calls is None:
             self.malformed.append(written)

@@ -123,6 +123,8 @@ class Generation:
         if offer and (offer.strict or offer.required):
             lark = call_grammar(model, self._format, offer)
             return CallGuide(model, lark, self.parser, self._format)
+        if request.tools:
+            return CallGuide(model, None, self.parser, self._format)
         return None
 
     def _read(self) -> Iterator[TurnEvent]:

@@ -2,7 +2,7 @@
 
 from typing import Protocol
 
-from rushlight.chat.families.call_grammar import CallGrammar
+from rushlight.chat.families.call_grammar import MOST_CALLS, CallGrammar
 from rushlight.chat.families.format import CallFormat
 from rushlight.chat.messages import ToolOffer
 from rushlight.chat.reply_parser import ReplyParser
@@ -84,14 +84,19 @@ class AnswerGuide:
 
 
 class CallGuide:
-    """Leaves a reply free until a call opens, and from there holds it to calls that fit."""
+    """Ends a reply that runs on past its calls. With a grammar, holds each call to it."""
 
-    def __init__(self, model: Model, lark: str, parser: ReplyParser, format: CallFormat) -> None:
+    def __init__(
+        self, model: Model, lark: str | None, parser: ReplyParser, format: CallFormat
+    ) -> None:
         self._grammars, self._parser, self._opened = model.grammars, parser, format.opened
-        self._start = model.grammars.matcher(lark)
+        self._start = model.grammars.matcher(lark) if lark else None
         self._matcher: Matcher | None = None
 
     def mask(self) -> Mask | None:
+        splitter = self._parser.splitter
+        if splitter.ended or len(splitter.calls) + len(splitter.malformed) >= MOST_CALLS:
+            return self._grammars.mask_of(TokenRule(allowed=self._grammars.end_ids))
         self._take_hold()
         return self._matcher.mask() if self._matcher else None
 
@@ -101,7 +106,9 @@ class CallGuide:
             self._matcher = None  # Only text from before a Continue can do this.
 
     def _take_hold(self) -> None:
-        if not self._matcher and self._opened.match(held := self._parser.splitter.held):
+        if self._matcher or not self._start:
+            return
+        if self._opened.match(held := self._parser.splitter.held):
             matcher = self._start.copy()
             if matcher.advance(self._grammars.tokens_of(held)):
                 self._matcher = matcher

@@ -50,9 +50,10 @@ class Turn:
             yield from self._pass.run(self._tokens_left)
             self._count(len(self._pass.writer.tokens) - written_before)
             reason, parser = self._pass.reason, self._pass.parser
-            if reason == "stop" and self._out_of_rounds:
+            called = parser.splitter.calls or parser.splitter.malformed
+            if reason == "stop" and (self._out_of_rounds or (called and not self._offer)):
                 reason = "max_tool_turns"
-            if parser.splitter.calls or parser.splitter.malformed:
+            if called:
                 yield from self._play_round(reason)
             elif parser.splitter.declined and self._offer and not parser.content:
                 self._offer = None

@@ -14,6 +14,7 @@ from rushlight.errors import RushlightError
 
 _PROBE = Tool("zyxt", "", {"type": "object", "properties": {}}, run=str)
 _QUESTION = {"role": "user", "content": "?"}
+_LAST_ROUND_NOTE = "There are no more tools. Answer my question now, from what you have."
 _MALFORMED_NOTE = (
     "A tool call in your last message was not written in the right form, so it was not run. "
     "Write it again, or answer without it."
@@ -52,6 +53,8 @@ class Dialect:
                 wires.append(self._plain(message.role, message.content, message.reasoning))
         for current in rounds:
             wires += self._round(current, len(wires))
+        if rounds and not tools:
+            wires.append({"role": "user", "content": _LAST_ROUND_NOTE})
         declared = None
         if tools:
             self._require_known_syntax()

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from rushlight.chat.tools.tool import Schema, Tool
 from rushlight.engine.constraints.formats import json_rule, literal
 
-_MOST_CALLS = 8
+MOST_CALLS = 16
 _CLOSED: Schema = {"additionalProperties": False}
 SPACE = r"/[ \n]{1,8}/?"
 
@@ -41,9 +41,9 @@ class CallGrammar:
     def either(self, pieces: Iterable[str]) -> str:
         return self.rule(" | ".join(pieces))
 
-    def several(self, calls: Iterable[str], between: str) -> str:
+    def several(self, calls: Iterable[str], between: str, most: int = MOST_CALLS) -> str:
         call = self.either(calls)
-        return f"{call} ({between} {call}){{0,{_MOST_CALLS - 1}}}"
+        return call if most == 1 else f"{call} ({between} {call}){{0,{most - 1}}}"
 
     def json(self, schema: Schema) -> str:
         return self.rule(json_rule(schema))

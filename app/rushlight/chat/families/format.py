@@ -32,6 +32,8 @@ class CallFormat(ABC):
     """A line that starts so may be a call, if that runs to the end of the reply."""
     declines = False
     """A reply of only `[]` means that no tool fits."""
+    ending = ""
+    """Text that ends a reply with tools, as an end token does."""
     opened: re.Pattern[str]
     """Strict tools take hold once the text that is held back as a possible call starts so."""
 

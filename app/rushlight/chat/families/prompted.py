@@ -15,12 +15,20 @@ To use one, reply in exactly this form:
 {CLOSING}
 Its result comes back between <tool_response> tags. Then answer the user from that result."""
 
+# Without this, SmolLM2 answers every result with another call.
+_AFTER_RESULTS = "That is the result. Tell me the answer in plain words."
+
 
 class Prompted(Qwen):
+    # Such a model has not learned to wait for a result. It makes one up or, if it may only write
+    # calls, goes on writing those.
+    ending = "<tool_response>"
+    most_strict_calls = 1
+
     def offer(self, messages: list[Wire], tools: list[Wire]) -> tuple[list[Wire], None]:
         offer = _INSTRUCTIONS % "\n".join(json.dumps(tool, ensure_ascii=False) for tool in tools)
         return with_system(messages, lambda own: {"content": f"{own}\n\n{offer}".lstrip()}), None
 
     def exchange(self, reply: Wire, results: list[Wire]) -> list[Wire]:
         blocks = (f"<tool_response>\n{result['content']}\n</tool_response>" for result in results)
-        return [reply, {"role": "user", "content": "\n".join(blocks)}]
+        return [reply, {"role": "user", "content": "\n".join([*blocks, _AFTER_RESULTS])}]

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from rushlight.chat.families.call_grammar import SPACE, CallGrammar
+from rushlight.chat.families.call_grammar import MOST_CALLS, SPACE, CallGrammar
 from rushlight.chat.families.format import CallFormat, Marked
 from rushlight.chat.families.source import Reader, Source
 from rushlight.chat.families.values import JsonReader, write_call
@@ -15,6 +15,7 @@ OPENING, CLOSING = "<tool_call>", "</tool_call>"
 class Qwen(CallFormat):
     marked = (Marked(OPENING, ("{",), CLOSING),)
     opened = re.compile(OPENING)
+    most_strict_calls = MOST_CALLS
 
     def read(self, source: Source) -> Reader[list[ToolCall]]:
         return [(yield from JsonReader(source).call())]
@@ -25,4 +26,4 @@ class Qwen(CallFormat):
     def grammar(self, grammar: CallGrammar, tools: Sequence[Tool]) -> str:
         payload = grammar.either(map(grammar.json_call, tools))
         call = f"{grammar.marker(OPENING)} {SPACE} {payload} {SPACE} {grammar.marker(CLOSING)}"
-        return grammar.several([call], SPACE)
+        return grammar.several([call], SPACE, self.most_strict_calls) + f" {SPACE}"
