@@ -134,7 +134,9 @@ def settle():
 
 
 def rushlight(home, *arguments):
-    environment = os.environ | {"RUSHLIGHT_HOME": str(home)}
+    # An installed copy has its bytecode, whatever this shell says about writing any.
+    bytecode = {"PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": str(home / "bytecode")}
+    environment = os.environ | bytecode | {"RUSHLIGHT_HOME": str(home)}
     return subprocess.check_output([sys.executable, *arguments], env=environment, text=True)
 
 
@@ -142,6 +144,7 @@ def launch(home, theme):
     with Session(home, theme) as session:
         session.page.open(add_chat(session.workspace.store, 20))
     seconds = []
+    rushlight(home, "-c", LAUNCH)
     for _ in range(ROUNDS):
         began = time.time()
         painted, had_runtime = rushlight(home, "-c", LAUNCH).split()

@@ -3,7 +3,7 @@
 from functools import partial
 from pathlib import Path
 
-from PySide6.QtCore import QPoint, Qt, Signal
+from PySide6.QtCore import QPoint, Qt, QTimer, Signal
 from PySide6.QtGui import QDragEnterEvent, QDropEvent
 from PySide6.QtWidgets import QFileDialog, QHBoxLayout, QStackedWidget, QWidget
 
@@ -194,7 +194,10 @@ class ChatPage(QWidget):
         conversation.finished_editing.connect(composer.setFocus)
         conversation.requests.regenerate_with_other.connect(self._regenerate_with_other)
         self._host.changed.connect(self.refresh)
-        self._turns.progressed.connect(self._update_meter)
+        # Seldom, since a new figure lays the whole composer out again.
+        meter_due = QTimer(self, singleShot=True, interval=500)
+        meter_due.timeout.connect(self._update_meter)
+        self._turns.progressed.connect(lambda: meter_due.isActive() or meter_due.start())
         self._turns.draft_changed.connect(self._show_draft)
         self._turns.ended.connect(self._send_if_waiting)
 

@@ -2,12 +2,15 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from rushlight.chat.messages import Message, ToolOffer, TurnRequest
-from rushlight.chat.tools.toolbox import Toolbox
 from rushlight.engine.constraints.formats import OutputFormat
 from rushlight.engine.sampling import SamplingOptions
 from rushlight.history.records import ChatSettings, FormatSettings, StoredMessage
+
+if TYPE_CHECKING:
+    from rushlight.chat.tools.toolbox import Toolbox
 
 
 class RequestMaker:
@@ -29,9 +32,15 @@ class RequestMaker:
             output_format=output_format(settings.format),
         )
 
+    def toolbox(self, granted: Path | None) -> "Toolbox":
+        # Imported late, so that the window starts sooner.
+        from rushlight.chat.tools.toolbox import Toolbox
+
+        return Toolbox.load(self.home, granted)
+
     def _offer(self, settings: ChatSettings) -> ToolOffer:
         granted = Path(settings.granted_folder) if settings.granted_folder else None
-        chosen, toolbox = settings.tools, Toolbox.load(self.home, granted)
+        chosen, toolbox = settings.tools, self.toolbox(granted)
         return ToolOffer(toolbox.pick(chosen.names), chosen.strict, chosen.required)
 
 

@@ -20,7 +20,8 @@ from rushlight.ui.turn import Turn
 from rushlight.ui.turn_request import RequestMaker
 from rushlight.ui.worker import Job
 
-_BATCH_MS = 50
+# Decoding uses every core, so whatever an update costs is taken from the reply's speed.
+_BATCH_MS = 75
 
 
 class Turns(QObject):

@@ -3,13 +3,13 @@
 from concurrent.futures import Future
 from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 from PySide6.QtCore import QUrl
 from PySide6.QtGui import QDesktopServices, QShowEvent
 from PySide6.QtWidgets import QCheckBox, QFileDialog, QWidget
 
-from rushlight.chat.tools.toolbox import USER_FOLDER, Toolbox
 from rushlight.errors import RushlightError
 from rushlight.ui.settings.editing import SettingsEditor
 from rushlight.ui.widgets import (
@@ -24,6 +24,9 @@ from rushlight.ui.widgets import (
     without_mnemonic,
 )
 from rushlight.ui.workspace import Workspace
+
+if TYPE_CHECKING:
+    from rushlight.chat.tools.toolbox import Toolbox
 
 _READER = "read_file"
 
@@ -42,7 +45,7 @@ class Switch(QWidget):
 class ToolsPage(QWidget):
     def __init__(self, workspace: Workspace, editor: SettingsEditor) -> None:
         super().__init__()
-        self._editor, self._home = editor, workspace.requests.home
+        self._editor, self._requests = editor, workspace.requests
         self._background, self._notices = workspace.background, workspace.notices
         self._toolbox: Toolbox | None = None
         self.switches: dict[str, Switch] = {}
@@ -90,9 +93,9 @@ class ToolsPage(QWidget):
 
     def _load(self) -> None:
         # Any folder will do to have the reader listed: nothing is called from here.
-        self._background.run(partial(Toolbox.load, self._home, self._home), self._on_loaded)
+        self._background.run(partial(self._requests.toolbox, self._requests.home), self._on_loaded)
 
-    def _on_loaded(self, outcome: Future[Toolbox]) -> None:
+    def _on_loaded(self, outcome: Future["Toolbox"]) -> None:
         self._toolbox = outcome.result()
         self.problems.setText("\n".join(self._toolbox.problems))
         self.problems.setVisible(bool(self._toolbox.problems))
@@ -154,7 +157,9 @@ class ToolsPage(QWidget):
         self._switch(_READER, False)
 
     def _open(self) -> None:
-        folder = self._home / USER_FOLDER
+        from rushlight.chat.tools.toolbox import USER_FOLDER
+
+        folder = self._requests.home / USER_FOLDER
         with self._notices.reporting():
             try:
                 folder.mkdir(exist_ok=True)
