@@ -10,6 +10,8 @@ namespace {
 
 // A task's queries and results stay in the second-level cache beside one span.
 constexpr int64_t kRowsPerTask = 96;
+// In a vision tower every task repacks all the keys, so fewer and larger tasks do better.
+constexpr int64_t kRowsPerFullTask = 342;
 // Below this many multiplications, waking the pool costs more than it saves.
 constexpr int64_t kWorthThreads = 20000;
 
@@ -29,7 +31,8 @@ class Attention {
         group_(call.query.size(2) / kv_heads_),
         head_size_(call.query.size(3)),
         value_stride_(position_stride(CacheRole::kValues, head_size_)),
-        tile_queries_(std::max<int64_t>(kRowsPerTask / group_, 1)),
+        tile_queries_(std::max<int64_t>(
+            (call.causal || call.mask ? kRowsPerTask : kRowsPerFullTask) / group_, 1)),
         tiles_per_head_((queries_ + tile_queries_ - 1) / tile_queries_),
         tiles_(call.query.size(0) * kv_heads_ * tiles_per_head_) {}
 
