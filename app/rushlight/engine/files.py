@@ -21,6 +21,8 @@ class ModelFiles:
     """Texts of tokens that end a reply, besides those that the files name."""
     tool_format: str | None = None
     """The family's syntax for calls. Unset, it is read from the chat template."""
+    image_brackets: tuple[str, str] | None = None
+    """The texts before and after a picture. Unset, they are looked for in the tokenizer."""
 
 
 @dataclass(frozen=True)

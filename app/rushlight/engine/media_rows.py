@@ -66,6 +66,14 @@ class MediaRows:
                 return row
         raise RushlightError(f"The model has no token {media_id}.")
 
+    def try_encoders(self) -> None:
+        """Runs each on a black picture or on silence."""
+        if image := self._contract.image:
+            self._encoders["image"].run([np.zeros((1, 3, image.height, image.width), np.float32)])
+        if audio := self._contract.audio:
+            silence = np.zeros(audio.shortest, np.float32)
+            self._encoders["audio"].run(next(_audio_calls(silence, audio)))
+
     def _calls(self, item: Attachment) -> Iterator[list[NDArray[Any]]]:
         if item.kind == "image" and self._contract.image:
             from rushlight.media.pictures import encoder_pixels

@@ -22,7 +22,7 @@ class LoadedMethod:
     """Not thread-safe. `state` describes what it remembers between calls."""
 
     def __init__(self, file: ProgramFile, name: str) -> None:
-        self._file_name = file.path.name
+        self.name, self._file_name = name, file.path.name
         method = file.methods[name]
         require_runnable(file, method)
         self.state = find_state(file, method)

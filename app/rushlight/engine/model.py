@@ -20,6 +20,7 @@ class Model:
         tokenizer: Tokenizer,
         config: TokenizerConfig,
         end_tokens: Sequence[str] = (),
+        image_brackets: tuple[str, str] | None = None,
     ) -> None:
         self.contract = program.contract
         if tokenizer.size > self.contract.vocabulary:
@@ -30,6 +31,7 @@ class Model:
         self.runner = Runner(program)
         self.tokenizer = tokenizer
         self.config = config
+        self.image_brackets = image_brackets
         named = (tokenizer.id_of(text) for text in (config.eos_token, *end_tokens) if text)
         self.end_ids = {*self.contract.end_ids, *(token for token in named if token is not None)}
         self.grammars = Grammars(tokenizer, self.end_ids)
@@ -44,19 +46,19 @@ class Model:
                 tokenizer = Tokenizer(files.tokenizer_folder, config.chat_template)
             finally:
                 program = loading.result()
-        return cls(program, tokenizer, config, files.end_tokens)
+        return cls(program, tokenizer, config, files.end_tokens, files.image_brackets)
 
     def make_sampler(
         self, options: SamplingOptions, seed: int, history: Sequence[int]
     ) -> _native.Sampler:
-        """The penalties see `history`, which is the prompt, as in llama.cpp."""
+        """The penalties see `history`, which is the prompt, as in llama.cpp, without its media."""
         texts = options.dry_sequence_breakers if options.dry_multiplier else ()
         breakers = self.tokenizer.dry_breakers(texts)
         try:
             sampler = _native.Sampler(
                 options, seed, breakers, self.tokenizer.size, self.contract.context
             )
-            sampler.accept(history)
+            sampler.accept([token for token in history if token >= 0])
         except RuntimeError as error:
             raise RushlightError(f"{error}.") from error
         return sampler

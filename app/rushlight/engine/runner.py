@@ -23,7 +23,10 @@ class Sampler(Protocol):
 
 
 class Runner:
-    """`tokens` is exactly what the cache holds. No method here clears a cancel flag."""
+    """`tokens` is exactly what the cache holds, with negative ids for the rows of media.
+
+    No method here clears a cancel flag.
+    """
 
     def __init__(self, program: Program, chunk: int = _CHUNK) -> None:
         self.program = program
@@ -55,7 +58,9 @@ class Runner:
         if position >= len(self.tokens):
             return
         self._snapshots = {at: saved for at, saved in self._snapshots.items() if at <= position}
-        if self.program.rewind != "position":
+        if self.program.rewind == "ring":
+            position = position if position >= self.program.earliest_rewind else 0
+        elif self.program.rewind != "position":
             position = max(self._snapshots, default=0)
         if position <= 0:
             self.reset()

@@ -53,6 +53,8 @@ def _run_once(files: ModelFiles) -> None:
     from rushlight.engine.sampling import SamplingOptions
 
     model = Model.load(files)
+    if media := model.runner.program.media:
+        media.try_encoders()
     # The highest id shows whether the embedding table is as long as the tokenizer.
     prompt, never = [0, model.tokenizer.size - 1][: model.contract.context - 1], Event()
     list(model.runner.prefill(prompt, never))

@@ -1,0 +1,246 @@
+"""The multimodal and Gemma kinds, on tiny models whose logits transformers has recorded."""
+
+from dataclasses import replace
+from functools import cache
+from threading import Event
+
+import numpy as np
+import pytest
+
+from rushlight.engine.contract import read_contract
+from rushlight.engine.method import LoadedMethod
+from rushlight.engine.program import LoadedProgram, load_program
+from rushlight.engine.program_file import ProgramFile
+from rushlight.engine.runner import Runner
+from rushlight.engine.state import find_state
+from rushlight.errors import Cancelled, RushlightError
+from rushlight.media.attach import attach_bytes
+from rushlight.media.forms import AudioForm, ImageForm
+from tests.support.media_cases import CASES, CONTEXT, RING, WINDOW, Clip, Picture, text
+from tests.support.media_files import clip, encoded, picture, saved
+from tests.support.tiny import PROGRAMS, RECORDED
+
+NEVER = Event()
+# XNNPACK's GELU is the exact one where these models ask for the tanh form.
+TOLERANCE = 2e-3
+GEMMAS = ["gemma-text", "gemma-omni"]
+
+
+@cache
+def recorded():
+    return dict(np.load(RECORDED / "media-logits.npz"))
+
+
+def runner_of(model, chunk=256):
+    return Runner(load_program(PROGRAMS / f"{model}.pte"), chunk)
+
+
+def prompt_of(runner, model, parts):
+    ids = []
+    for part in parts:
+        if isinstance(part, Picture):
+            part = runner.program.media.ids(attach_bytes(saved(part.image(model)), "a"), NEVER)
+        elif isinstance(part, Clip):
+            part = runner.program.media.ids(attach_bytes(encoded(part.sound()), "a"), NEVER)
+        ids += part
+    return ids
+
+
+def read(runner, prompt):
+    list(runner.prefill(prompt[runner.reuse(prompt) :], NEVER))
+    return runner.logits.copy()
+
+
+def distance(logits, expected):
+    return np.linalg.norm(logits - expected) / np.linalg.norm(expected)
+
+
+def error_of(model, case, chunk=256):
+    runner = runner_of(model, chunk)
+    logits = read(runner, prompt_of(runner, model, CASES[model][case]))
+    return distance(logits, recorded()[f"{model} {case}"]), len(runner.tokens)
+
+
+@pytest.mark.parametrize("chunk", [1, 7, 256])
+@pytest.mark.parametrize(
+    ("model", "case"),
+    [(model, case) for model in CASES if model != "gemma-recipe" for case in CASES[model]],
+)
+def test_logits_match_transformers(model, case, chunk):
+    error, length = error_of(model, case, chunk)
+    assert length == recorded()[f"{model} {case} length"]
+    assert error < TOLERANCE
+
+
+@pytest.mark.parametrize("case", CASES["gemma-recipe"])
+def test_the_published_recipe_runs_as_on_the_stock_runtime(case):
+    error, length = error_of("gemma-recipe", case)
+    assert length == recorded()[f"gemma-recipe {case} length"]
+    assert error < 0.05
+
+
+def test_the_recipe_file_holds_the_published_operators():
+    file = ProgramFile(PROGRAMS / "gemma-recipe.pte")
+    used = {name.partition(".")[0] for m in file.methods.values() for name in m.operators}
+    assert {name.partition("::")[2] for name in used} >= {
+        *("custom_sdpa", "embedding_4bit", "index_put", "_fft_r2c", "abs"),
+        *("choose_qparams_per_token_asymmetric", "quantize_per_token", "dequantize_per_token"),
+    }
+    decoder = file.methods["text_decoder"]
+    queries = [step.arguments[0] for step in decoder.instructions if "custom_sdpa" in step.name]
+    assert {decoder.value(index).dtype for index in queries} == {"float16"}
+
+
+def zero_per_layer(name, inputs, run):
+    outputs = run(inputs)
+    if name == "token_embedding":
+        outputs[1][inputs[0] == 0] = 0
+    return outputs
+
+
+def tail_fed(name, inputs, run):
+    outputs = run(inputs)
+    return outputs[:1] if name == "audio_encoder" else outputs
+
+
+def position_skipped(name, inputs, run):
+    if name == "text_decoder":
+        inputs = [*inputs[:-1], inputs[-1] + (inputs[-1][0] > 0)]
+    return run(inputs)
+
+
+def strided_image(name, inputs, run):
+    if name == "vision_encoder":
+        inputs = [inputs[0].transpose(0, 2, 3, 1).reshape(inputs[0].shape).copy()]
+    return run(inputs)
+
+
+@pytest.mark.parametrize(
+    ("mistake", "model", "case"),
+    [
+        (zero_per_layer, "gemma-omni", "image"),
+        (zero_per_layer, "gemma-omni", "audio"),
+        (tail_fed, "gemma-omni", "audio"),
+        (position_skipped, "gemma-omni", "audio"),
+        (position_skipped, "lfm-audio", "audio"),
+        (strided_image, "gemma-omni", "image"),
+        (strided_image, "lfm-vl", "image"),
+    ],
+)
+def test_the_comparison_would_catch(monkeypatch, mistake, model, case):
+    run = LoadedMethod.run
+    monkeypatch.setattr(
+        LoadedMethod, "run", lambda self, inputs: mistake(self.name, inputs, lambda x: run(self, x))
+    )
+    assert error_of(model, case, chunk=7)[0] > 3 * TOLERANCE
+
+
+def test_a_strided_picture_cannot_reach_an_encoder():
+    encoder = LoadedMethod(ProgramFile(PROGRAMS / "lfm-vl.pte"), "vision_encoder")
+    with pytest.raises(RushlightError, match="not contiguous"):
+        encoder.run([np.zeros((1, 512, 512, 3), np.float32).transpose(0, 3, 1, 2)])
+
+
+@pytest.mark.parametrize(
+    ("model", "kind", "rewind", "image", "audio"),
+    [
+        ("gemma-text", "text", "ring", None, None),
+        *(
+            (
+                name,
+                "gemma",
+                "ring",
+                ImageForm(448, 640, 280),
+                AudioForm(7680, 7680, 30720, 640, True),
+            )
+            for name in ("gemma-omni", "gemma-recipe")
+        ),
+        ("lfm-vl", "multimodal", "snapshot", ImageForm(512, 512, 256), None),
+        ("lfm-audio", "multimodal", "snapshot", None, AudioForm(400, 160, 25520, 1280, False)),
+    ],
+)
+def test_sizes_are_read_from_the_file(model, kind, rewind, image, audio):
+    program = runner_of(model).program
+    found = program.contract
+    assert (found.kind, program.rewind, found.image, found.audio) == (kind, rewind, image, audio)
+
+
+@pytest.mark.parametrize("model", ["gemma-omni", "lfm-audio"])
+def test_a_clips_stated_cost_is_what_it_takes(model):
+    program = runner_of(model).program
+    form = program.contract.audio
+    for samples in [1, 161, 400, 401, 1520, 1521, 7680, 7681, 25520, 25521, 30721, 61440]:
+        item = clip(samples / 16_000)
+        spare = form.rows(samples) - len(program.media.ids(item, NEVER))
+        assert 0 <= spare <= form.masked * len(form.pieces(samples))
+
+
+@pytest.mark.parametrize("model", GEMMAS)
+@pytest.mark.parametrize(
+    ("written", "back", "kept"),
+    [(RING, RING - 3, 3), (100, RING - WINDOW, 100 - RING + WINDOW), (100, RING, 0), (100, 90, 0)],
+)
+def test_a_rewound_ring_equals_a_fresh_run(model, written, back, kept):
+    runner, first = runner_of(model), text(written)
+    second = first[:-back] + text(2, seed=1)
+    read(runner, first)
+    assert runner.reuse(second) == kept
+    assert distance(read(runner, second), read(runner_of(model), second)) < 1e-5
+
+
+@pytest.mark.parametrize("model", GEMMAS)
+def test_short_rewinds_add_up(model):
+    runner, tokens = runner_of(model), text(100)
+    read(runner, tokens)
+    for end in (90, 80, 70, 60):
+        assert distance(read(runner, tokens[:end]), read(runner_of(model), tokens[:end])) < 1e-5
+
+
+@pytest.mark.parametrize("model", GEMMAS)
+def test_a_long_rewind_by_position_alone_would_be_wrong(model):
+    runner, tokens = runner_of(model), text(100)
+    runner.program.rewind = "position"
+    read(runner, tokens)
+    assert distance(read(runner, tokens[:60]), read(runner_of(model), tokens[:60])) > 0.01
+
+
+def test_a_ring_that_may_ignore_the_position_is_never_rewound():
+    file = ProgramFile(PROGRAMS / "gemma-text.pte")
+    assert LoadedProgram(file, replace(read_contract(file), has_schema=False)).rewind == "replay"
+    counted = ProgramFile(PROGRAMS / "published-0.10.pte")
+    assert find_state(counted, counted.methods["forward"]).ring is None
+
+
+@pytest.mark.parametrize("model", ["gemma-omni", "lfm-vl"])
+def test_a_stop_inside_a_picture_leaves_no_trace(model):
+    runner, cancel = runner_of(model, chunk=16), Event()
+    prompt = prompt_of(runner, model, CASES[model]["image"])
+    read(runner, prompt[:5])
+    for done in runner.prefill(prompt[5:], cancel):
+        if done > 100:
+            cancel.set()
+    assert runner.tokens[-1] < 0
+    assert prompt[len(runner.tokens)] < 0
+    runner.rewind(5)
+    assert distance(read(runner, prompt), recorded()[f"{model} image"]) < TOLERANCE
+
+
+def test_media_are_known_by_content_and_old_ones_forgotten():
+    program = runner_of("lfm-vl").program
+    media, fitting = program.media, 2 * CONTEXT // 256
+    first = media.ids(picture(0), NEVER)
+    assert media.ids(replace(picture(0), name="copy.png"), NEVER) == first
+    assert media.encoded == 1
+    others = [media.ids(picture(seed), NEVER) for seed in range(1, fitting + 1)]
+    assert len(set(first).union(*others)) == 256 * (fitting + 1)
+    program.forward(others[0][:8], 0)
+    with pytest.raises(RushlightError, match="no token"):
+        program.forward(first[:8], 0)
+
+
+def test_a_stop_comes_between_the_pieces_of_a_clip(monkeypatch):
+    media, cancel, run = runner_of("gemma-omni").program.media, Event(), LoadedMethod.run
+    monkeypatch.setattr(LoadedMethod, "run", lambda *call: cancel.set() or run(*call))
+    with pytest.raises(Cancelled):
+        media.ids(clip(5), cancel)
+    assert len(media.ids(clip(5), NEVER)) == 125
