@@ -20,11 +20,12 @@ from rushlight.chat.messages import (
 from rushlight.chat.prompt import Prompt, PromptBuilder
 from rushlight.chat.reply_parser import ReplyParser
 from rushlight.chat.reply_writer import ReplyWriter, tokens_so_far
+from rushlight.chat.splicing import Splicer
 from rushlight.chat.wire import Dialect
 from rushlight.engine.constraints.choice_odds import choice_odds
 from rushlight.engine.model import Model
 from rushlight.engine.program import Logits
-from rushlight.errors import RushlightError
+from rushlight.errors import Cancelled, RushlightError
 
 
 @dataclass(frozen=True)
@@ -69,14 +70,19 @@ class Generation:
         self._start = len(model.runner.tokens)
 
     def run(self, max_tokens: int | None) -> Iterator[TurnEvent]:
-        yield Prompted(len(self._input), self.prompt.dropped_messages, self._seed)
+        yield Prompted(
+            len(self._input), self.prompt.dropped_messages, self._seed, self.prompt.unseen
+        )
         try:
+            self._encode_media()
             if not self._cancel.is_set():
                 self._start = self._model.runner.reuse(self._input)
                 yield from self._read()
             if not self._cancel.is_set():
                 yield from self._write(max_tokens)
             self._weigh_choices()
+        except Cancelled:
+            self.reason = "cancelled"
         except RushlightError as failure:
             self.reason, self.error = "error", str(failure)
         yield from self.writer.finish(cut_short=self.reason != "stop")
@@ -96,7 +102,9 @@ class Generation:
     def _build_prompt(self, dialect: Dialect) -> tuple[Prompt, Sequence[int]]:
         """The prompt, and what an unfinished reply has written after it."""
         task, request, context = self._task, self._task.request, self._model.contract.context
-        builder = PromptBuilder(dialect, self._model.tokenizer, context)
+        tokenizer, contract = self._model.tokenizer, self._model.contract
+        splicer = Splicer(tokenizer, contract.image, contract.audio, self._model.image_brackets)
+        builder = PromptBuilder(dialect, tokenizer, context, splicer)
         tools = task.offer.tools if task.offer else ()
         room = min(context // 8, request.sampling.max_tokens or context)
         prompt = builder.build(request.messages, request.thinking, room, tools, task.rounds)
@@ -127,9 +135,23 @@ class Generation:
             return CallGuide(model, None, self.parser, self._format)
         return None
 
+    def _encode_media(self) -> None:
+        """Fills the prompt's slots. A clip's mask may leave it fewer rows than were kept for it."""
+        if not self.prompt.slots:
+            return
+        media, began = self._model.runner.program.media, perf_counter()
+        assert media, "only a model with an encoder is given slots"
+        tokens, earlier = list(self.prompt.tokens), media.encoded
+        for slot in reversed(self.prompt.slots):
+            tokens[slot.start : slot.end] = media.ids(slot.item, self._cancel)
+        self._input[: len(self.prompt.tokens)] = tokens
+        self.prompt = replace(self.prompt, tokens=tokens, slots=())
+        if count := media.encoded - earlier:
+            self.timings = Timings(encoded_items=count, encode_s=perf_counter() - began)
+
     def _read(self) -> Iterator[TurnEvent]:
         unread = self._input[self._start :]
-        self.timings = Timings(cached_tokens=self._start)
+        self.timings = replace(self.timings, cached_tokens=self._start)
         yield Reading(0, len(unread))
         began = perf_counter()
         for done in self._model.runner.prefill(unread, self._cancel):

@@ -93,6 +93,9 @@ class Timings:
     decode_s: float = 0.0
     first_token_s: float = 0.0
     reasoning_s: float = 0.0
+    encoded_items: int = 0
+    """Pictures and clips that went through an encoder, because their rows were not kept."""
+    encode_s: float = 0.0
 
     @property
     def prefill_tokens_per_s(self) -> float:

@@ -6,10 +6,12 @@ from dataclasses import dataclass
 from functools import cache
 
 from rushlight.chat.messages import MAX_MESSAGE_CHARACTERS, Message, Round
+from rushlight.chat.splicing import Slot, Splicer
 from rushlight.chat.tools.tool import Tool
 from rushlight.chat.wire import Dialect
 from rushlight.engine.tokenizer import Tokenizer
 from rushlight.errors import RushlightError
+from rushlight.media.attachment import Attachment
 
 # Text longer than this many characters for each token of context is taken not to fit, unread.
 _MOST_CHARACTERS_PER_TOKEN = 16
@@ -21,11 +23,17 @@ class Prompt:
     text: str
     tokens: list[int]
     dropped_messages: int
+    slots: Sequence[Slot] = ()
+    """Where `tokens` still waits for the ids of a picture or a clip."""
+    unseen: tuple[Attachment, ...] = ()
 
 
 class PromptBuilder:
-    def __init__(self, dialect: Dialect, tokenizer: Tokenizer, context: int) -> None:
-        self._dialect, self._tokenizer, self._context = dialect, tokenizer, context
+    def __init__(
+        self, dialect: Dialect, tokenizer: Tokenizer, context: int, splicer: Splicer | None = None
+    ) -> None:
+        self._dialect, self._context = dialect, context
+        self._splicer = splicer or Splicer(tokenizer)
 
     def build(
         self,
@@ -40,14 +48,19 @@ class PromptBuilder:
         The system prompt and the last turn always stay, even if they leave less room than that.
         `rounds` are those that the reply has been through so far.
         """
-        _check(messages)
+        splicer = self._splicer
+        inlined = [splicer.inline(message) for message in messages]
+        _check(inlined)
+        unseen, messages = splicer.unseen(messages), inlined
         kept_head = 1 if messages[0].role == "system" else 0
         system, turns = messages[:kept_head], messages[kept_head:]
 
         @cache
         def starting_at(start: int) -> Prompt:
-            text = self._dialect.render([*system, *turns[start:]], thinking, tools, rounds)
-            return Prompt(text, self._tokenizer.encode(text), start)
+            kept = [*system, *turns[start:]]
+            text = self._dialect.render(kept, thinking, tools, rounds, splicer.shape)
+            tokens, slots = splicer.encode(text, kept)
+            return Prompt(text, tokens, start, slots, unseen)
 
         def fits(start: int) -> bool:
             size = sum(len(message.content) for message in turns[start:])
@@ -83,6 +96,7 @@ class PromptBuilder:
                     starts.append(index)
                     recent, size = [], 0
             size += len(message.content.encode()) + _HEADER_BYTES
+            size += sum(map(self._splicer.rows, message.attachments))
             size += sum(len(use.result.encode()) for past in message.rounds for use in past.uses)
         return starts + recent
 

@@ -151,6 +151,7 @@ class Turn:
             seed=self._request.sampling.seed or 0,
             dropped_messages=self._pass.prompt.dropped_messages,
             error=error,
+            unseen=self._pass.prompt.unseen,
             rounds=tuple(self._rounds),
         )
 

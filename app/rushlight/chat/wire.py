@@ -43,7 +43,9 @@ class Dialect:
         thinking: bool | None,
         tools: Sequence[Tool] = (),
         rounds: Sequence[Round] = (),
+        shape: Callable[[Wire], Wire] = dict,
     ) -> str:
+        """`shape` has the last word on each message."""
         wires: list[Wire] = []
         for message in messages:
             for past in message.rounds:
@@ -59,7 +61,7 @@ class Dialect:
         if tools:
             self._require_known_syntax()
             wires, declared = self.format.offer(wires, [self._marked(t.as_json()) for t in tools])
-        return self._template.render(wires, thinking, declared)
+        return self._template.render([*map(shape, wires)], thinking, declared)
 
     def _plain(self, role: str, content: str, reasoning: str = "") -> Wire:
         wire = {"role": role, "content": self._as_text(content)}

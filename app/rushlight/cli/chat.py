@@ -1,14 +1,23 @@
 """`rushlight chat`: one reply, or a conversation in the terminal."""
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from rushlight.chat.messages import MAX_MESSAGE_CHARACTERS, Message, Reply, TurnRequest
+from rushlight.cli.attachments import (
+    attachment_flags,
+    check_attachments,
+    read_attachment,
+    require_kinds,
+    take_attachments,
+    typed_path,
+)
 from rushlight.cli.models import pull_with_progress
 from rushlight.cli.reply_flags import reply_flags, take_format, take_tools
 from rushlight.cli.reply_output import Output, note
@@ -16,6 +25,7 @@ from rushlight.cli.sampling_flags import given, sampling_flags
 from rushlight.cli.terminal import read_input
 from rushlight.engine.sampling import SamplingOptions
 from rushlight.errors import Cancelled, RushlightError
+from rushlight.media.attachment import Attachment
 from rushlight.models.library import ModelLibrary
 from rushlight.paths import data_folder
 
@@ -33,6 +43,7 @@ _FIRST_MODEL = "smollm2-135m"
 @click.option("--system", metavar="TEXT", help="The system prompt.")
 @click.option("--think/--no-think", default=None, help="For models with a Think switch.")
 @click.option("--json", "as_json", is_flag=True, help="Print each reply as one JSON object.")
+@attachment_flags
 @reply_flags
 @click.option("--yes", is_flag=True, help="Allow every tool call without asking.")
 @sampling_flags
@@ -48,10 +59,12 @@ def chat(
     """Answer PROMPT, or hold a conversation in the terminal.
 
     A PROMPT of - is read from standard input. Sampling options that are left out take the model's
-    recommended values.
+    recommended values. Attached files go with the first message, and in a conversation
+    `/attach FILE` adds one to the next.
     """
     # Whatever is wrong with the options is refused before any download.
     output_format, tools = take_format(flags), take_tools(flags)
+    attached = take_attachments(flags)
     chosen = given(flags)
     SamplingOptions().changed(chosen)
     request = TurnRequest(
@@ -61,9 +74,13 @@ def chat(
         output_format=output_format,
     )
     if prompt is not None:
-        prompt = _read_prompt(prompt)
+        prompt = _read_prompt(prompt, may_be_empty=bool(attached))
     library = ModelLibrary(data_folder())
-    installed = pull_with_progress(library, model or _default_model(library))
+    name = model or _default_model(library, attached)
+    require_kinds(library, name, attached)
+    installed = pull_with_progress(library, name)
+    check = partial(check_attachments, library, installed)
+    check(attached)
 
     from rushlight.chat.session import Chat
 
@@ -72,24 +89,30 @@ def chat(
     output = Output(as_json=as_json, allow_calls=yes)
     if prompt is None:
         note(f"{installed.display_name}. Ctrl+C stops a reply, /new starts over, /quit leaves.")
-        _converse(session, request, output)
-    elif _ask(session, request, prompt, output).finish_reason == "cancelled":
+        _converse(session, request, output, attached, check)
+    elif _ask(session, request, _question(prompt, attached), output).finish_reason == "cancelled":
         raise Cancelled
 
 
-def _read_prompt(prompt: str) -> str:
+def _read_prompt(prompt: str, *, may_be_empty: bool) -> str:
     if prompt == "-":
         prompt = read_input("message", longest=MAX_MESSAGE_CHARACTERS).rstrip("\n")
-    if not prompt.strip():
+    if not prompt.strip() and not may_be_empty:
         raise RushlightError("The prompt is empty.")
     return prompt
 
 
-def _default_model(library: ModelLibrary) -> str:
-    for entry in library.entries():
+def _question(text: str, attached: Sequence[Attachment]) -> Message:
+    return Message("user", text, attachments=tuple(attached))
+
+
+def _default_model(library: ModelLibrary, attached: Sequence[Attachment]) -> str:
+    kinds = {item.kind for item in attached}
+    for entry in sorted(library.entries(), key=lambda entry: not kinds <= {*entry.modalities}):
         for variant in entry.variants:
             if variant.installed:
                 return variant.name
+    require_kinds(library, _FIRST_MODEL, attached)
     if sys.stdin.isatty() and click.confirm(
         f"No model is installed. Download {_FIRST_MODEL} from huggingface.co?", True, err=True
     ):
@@ -97,8 +120,8 @@ def _default_model(library: ModelLibrary) -> str:
     raise RushlightError(f"No model is installed. Try `rushlight chat -m {_FIRST_MODEL}`.")
 
 
-def _ask(session: "Chat", so_far: TurnRequest, question: str, output: Output) -> Reply:
-    request = replace(so_far, messages=(*so_far.messages, Message("user", question)))
+def _ask(session: "Chat", so_far: TurnRequest, question: Message, output: Output) -> Reply:
+    request = replace(so_far, messages=(*so_far.messages, question))
     reply = output.show_turn(session, request)
     if reply.finish_reason == "error":
         raise RushlightError(reply.error)
@@ -114,7 +137,13 @@ def _ask(session: "Chat", so_far: TurnRequest, question: str, output: Output) ->
     return reply
 
 
-def _converse(session: "Chat", opening: TurnRequest, output: Output) -> None:
+def _converse(
+    session: "Chat",
+    opening: TurnRequest,
+    output: Output,
+    attached: list[Attachment],
+    check: Callable[[Sequence[Attachment]], None],
+) -> None:
     so_far = opening
     for line in _lines():
         if line.strip() in ("/quit", "/exit"):
@@ -122,18 +151,30 @@ def _converse(session: "Chat", opening: TurnRequest, output: Output) -> None:
         if line.strip() == "/new":
             so_far = opening
             continue
+        if line.strip() == "/detach":
+            attached = []
+            continue
+        question = _question(line, attached)
         try:
-            reply = _ask(session, so_far, line, output)
+            if line.split()[0] == "/attach":
+                item = read_attachment(typed_path(line.strip().removeprefix("/attach")))
+                check([item])
+                attached.append(item)
+                note(f"{item.name} goes with your next message.")
+                continue
+            reply = _ask(session, so_far, question, output)
         except RushlightError as error:
             # A script's later lines would get answers to a chat with a turn missing.
             if not sys.stdin.isatty():
                 raise
             note(f"Error: {error}")
+            if attached:
+                note("The attached files are kept for your next message. /detach removes them.")
             continue
         if reply.withdrawn:
             note("Stopped. The message was not sent; the Up key brings it back.")
             continue
-        turn = Message("user", line), reply.as_message()
+        turn, attached = (question, reply.as_message()), []
         so_far = replace(so_far, messages=(*so_far.messages, *turn))
         if sys.stdin.isatty():
             stopped = "Stopped. " * (reply.finish_reason == "cancelled")

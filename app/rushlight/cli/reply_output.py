@@ -63,7 +63,7 @@ class Output:
         return event
 
     def _show_text(self, delta: TextDelta) -> None:
-        stream = sys.stdout if delta.part == "content" else sys.stderr
+        stream: TextIO = sys.stdout if delta.part == "content" else sys.stderr
         if delta.part == "content" and self._open_line is sys.stderr:
             _write("\n\n", sys.stderr)
         self._open_line = stream

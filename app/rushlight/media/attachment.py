@@ -42,6 +42,11 @@ class Attachment:
     def seconds(self) -> float:
         return self.samples / SAMPLE_RATE
 
+    @property
+    def plural(self) -> str:
+        """Things of its kind, as a message to the user calls them."""
+        return {"image": "pictures", "audio": "sound", "text": "text"}[self.kind]
+
     def read(self) -> bytes:
         if isinstance(self.source, bytes):
             return self.source

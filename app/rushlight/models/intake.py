@@ -17,7 +17,6 @@ if TYPE_CHECKING:
 
 # Of the context, this much is left for the template, a short question and the start of a reply.
 _KEPT_FREE = 64
-_PLURALS = {"image": "pictures", "audio": "sound"}
 
 
 class WrongModel(RushlightError):
@@ -72,7 +71,7 @@ class Intake:
 
     def _wrong_model(self, item: Attachment) -> WrongModel:
         name = self._model.display_name
-        return WrongModel(f"{name} cannot take {_PLURALS[item.kind]}, such as {item.name}.")
+        return WrongModel(f"{name} cannot take {item.plural}, such as {item.name}.")
 
     @cached_property
     def _tokenizer(self) -> Tokenizer:
