@@ -22,14 +22,20 @@ GB = 10**9
 def test_the_bundled_registry_has_every_published_model_and_variant():
     variants = [variant for _, model in CATALOGUE.models.values() for variant in model.variants]
     assert CATALOGUE.problems == []
-    assert len(CATALOGUE.models) == 27
+    assert sum(bool(model.repo) for _, model in CATALOGUE.models.values()) == 27
     assert Counter(v.backend for v in variants if v.path) == {"xnnpack": 27, "mlx": 30, "vulkan": 4}
     assert all(model.default.runnable for _, model in CATALOGUE.models.values())
     assert not any("max_tokens" in model.sampling for _, model in CATALOGUE.models.values())
 
 
 @pytest.mark.parametrize(
-    "name", ["smollm2-135m:built-int8", "smollm2-135m:built-int4", "smollm2-360m:built-int8"]
+    "name",
+    [
+        "smollm2-135m:built-int8",
+        "smollm2-135m:built-int4",
+        "smollm2-360m:built-int8",
+        "smolvlm-256m:built-int8",
+    ],
 )
 def test_a_built_variant_agrees_with_its_graph(name):
     model_id, variant_id = name.split(":")
@@ -63,7 +69,7 @@ def test_a_built_variant_agrees_with_its_graph(name):
         "qwen-2.5": "qwen-2.5",
         "qwen-3": "qwen-3",
         "smollm2": "smollm2",
-        "smolvlm": "other",
+        "smolvlm": "smolvlm",
     }.items(),
 )
 def test_real_templates_give_their_family(template, family):
@@ -104,7 +110,7 @@ def test_a_users_file_adds_to_a_family_and_replaces_a_model(home):
 )
 def test_a_bad_file_is_named_and_spares_the_rest(home, old, new, cause):
     library = with_registry(home, REGISTRY.replace(old, new))
-    assert len(library.entries()) == 27
+    assert len(library.entries()) == len(CATALOGUE.models)
     with pytest.raises(RushlightError, match=f"mine.toml .*{cause}"):
         library.pull("tiny")
 

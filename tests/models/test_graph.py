@@ -117,3 +117,17 @@ def test_a_skeleton_from_another_graph_is_refused(tmp_path):
     source = checkpoint.Checkpoint(tiny_model.write_files(tmp_path, checkpoint_files()))
     with pytest.raises(RushlightError, match="does not belong to the manifest"):
         Graph.read(tmp_path / "mixed.json").fill(source, tmp_path / "out.pte", Reporter())
+
+
+def test_a_vision_tower_must_match_too(tmp_path):
+    def architecture(**config):
+        whole = {"model_type": "idefics3", "text_config": tiny_model.CONFIG, **config}
+        (tmp_path / "config.json").write_text(json.dumps(whole))
+        return read_architecture(tmp_path / "config.json")
+
+    seeing = architecture()
+    assert architecture(vision_config={"patch_size": 16}, scale_factor=4).differences(seeing) == [
+        "vision_config.patch_size is 32, not 16",
+        "vision_config.scale_factor is 2, not 4",
+    ]
+    assert architecture(**tiny_model.CONFIG).differences(seeing) == ["vision is true, not false"]

@@ -12,8 +12,16 @@ import numpy as np
 from tests.reference.float_model import sample_chat_logits
 from tests.reference.libllama import LibLlama
 from tests.reference.libllama_grammar import LibLlamaGrammar
+from tests.reference.smolvlm import record_smolvlm
 from tests.reference.stock import StockFile, in_child, run_calls
-from tests.support import grammar_cases, operator_cases, prompt_cases, sampler_cases, tool_cases
+from tests.support import (
+    grammar_cases,
+    media_cases,
+    operator_cases,
+    prompt_cases,
+    sampler_cases,
+    tool_cases,
+)
 from tests.support.measures import cut, log_softmax
 from tests.support.real_models import cached_checkpoint
 from tests.support.tiny import PROGRAMS, RECORDED, TINY_MODELS, random_tokens
@@ -110,8 +118,20 @@ def smollm2():
     )
 
 
+def media():
+    from tests.reference import media_logits, media_models
+
+    for name in media_cases.CASES:
+        media_models.export(name)
+    np.savez_compressed(RECORDED / "media-logits.npz", **media_logits.record())
+
+
+def smolvlm():
+    np.savez_compressed(RECORDED / "transformers-smolvlm.npz", **record_smolvlm())
+
+
 if __name__ == "__main__":
-    for part in (sampler, grammars, programs, operators, greedy, prompts, smollm2):
+    for part in (sampler, grammars, programs, operators, greedy, prompts, smollm2, media, smolvlm):
         if part.__name__ in sys.argv[1:] or not sys.argv[1:]:
             print("Recording:", part.__name__, flush=True)
             in_child(part)
