@@ -125,7 +125,7 @@ def test_a_gated_model_offers_its_page(open_page, hub, wait):
     assert card.open_page.isVisible()
 
 
-def test_search_and_filters(open_page):
+def test_search_and_filters(open_page, library):
     page = open_page()
     page.browser.filters["vision"].click()
     page.browser.search.setText("gemma")
@@ -133,7 +133,7 @@ def test_search_and_filters(open_page):
     page.browser.search.setText("qwen")
     assert page.browser.no_matches.isVisible()
     page.browser.clear_filters()
-    assert len(shown(page)) == 28
+    assert shown(page) == {entry.id for entry in library.entries()}
 
 
 def test_a_phone_only_variant_says_what_runs_here(open_page):

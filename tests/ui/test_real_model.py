@@ -2,6 +2,8 @@ import shutil
 
 from rushlight.history.records import ChatSettings
 from rushlight.ui.worker import load_chat
+from tests.support import real_vision
+from tests.support.media_files import printed, sideways_jpeg
 
 
 def test_a_conversation_with_smollm2_can_be_stopped_and_continued(launch, smollm2_home, tmp_path):
@@ -22,3 +24,17 @@ def test_a_conversation_with_smollm2_can_be_stopped_and_continued(launch, smollm
     app.click("Continue")
     app.settle()
     assert app.last().generation.tokens[:80] == unbroken.generation.tokens
+
+
+def test_smolvlm_reads_a_sideways_photo_and_does_not_encode_it_again(launch, tmp_path):
+    app = launch(home=real_vision.install(tmp_path / "vision"), loader=load_chat)
+    app.page.settings.change(sampling={"temperature": 0, "max_tokens": 20})
+    (tmp_path / "photo.jpg").write_bytes(sideways_jpeg(printed("HARBOUR")))
+    app.page.attached.add_files([tmp_path / "photo.jpg"])
+    app.wait(lambda: not app.page.attached.is_busy)
+    app.ask("What word is written here?")
+    assert "harbour" in app.shown()[-1].lower()
+    assert app.last().generation.timings.encoded_items == 1
+    app.ask("What colour is the text?")
+    assert "black" in app.shown()[-1].lower()
+    assert app.last().generation.timings.encoded_items == 0

@@ -5,7 +5,7 @@ from PySide6.QtCore import Qt
 from PySide6.QtGui import QAccessible, QAction, QColor, QStyleHints
 from PySide6.QtWidgets import QWidget
 
-from rushlight.ui.preferences import FILE_NAME
+from rushlight.ui.preferences import FILE_NAME, Preferences
 from rushlight.ui.theme import DARK, LIGHT
 
 
@@ -125,3 +125,11 @@ def test_no_shortcut_has_two_meanings(launch):
     actions = launch().window.findChildren(QAction)
     uses = Counter(keys.toString() for action in actions for keys in action.shortcuts())
     assert len(uses) > 20 and [keys for keys, count in uses.items() if count > 1] == []
+
+
+def test_the_chat_being_answered_is_remembered_without_a_clean_exit(launch, data):
+    app = launch()
+    app.ask("one")
+    app.press("Ctrl+N")
+    app.ask("two")
+    assert Preferences.read(data).chat == app.page.chat_id

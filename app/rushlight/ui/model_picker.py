@@ -60,8 +60,8 @@ class ModelPicker(IconButton):
         if suspect:
             self._notices.post(
                 "model",
-                f"Rushlight ended suddenly while {model.display_name} was running, so it has not "
-                "been loaded this time.",
+                f"Rushlight ended suddenly while {model.display_name} was running, so it is not "
+                "loaded.",
                 ("Load it", partial(self.choose, name)),
                 error=False,
             )

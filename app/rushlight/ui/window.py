@@ -177,6 +177,8 @@ class MainWindow(QMainWindow):
         self.sidebar.models.clicked.connect(self.show_models)
         self.sidebar.list.chosen.connect(page.open)
         self.workspace.notices.posted.connect(self._on_notice)
+        # After a kill, the window should open on the reply that was cut short.
+        self.workspace.turns.started.connect(lambda: self._preferences.write(self.home))
         self._host.changed.connect(self._on_host_changed)
         self._theme.changed.connect(page.conversation.repaint_rows)
 

@@ -123,6 +123,10 @@ def _details(generation: Generation | None) -> str:
             f"Read {_count(timings.prefill_tokens, 'token')} at "
             f"{timings.prefill_tokens_per_s:,.0f} tokens/s; {timings.cached_tokens:,} were cached",
         ]
+    if timings.encoded_items:
+        lines.append(
+            f"Encoded {_count(timings.encoded_items, 'attachment')} in {timings.encode_s:.2f} s"
+        )
     if generation.seed is not None:
         lines.append(f"Seed {generation.seed}")
     return "\n".join(lines)

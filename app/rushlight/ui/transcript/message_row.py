@@ -133,7 +133,7 @@ class MessageRow(Row):
         if self.strip:
             self.strip.setVisible(not self.editor)
         unseen = ", ".join(generation.unseen) if generation else ""
-        self.unseen.setText(f"Went on without {unseen}, which this model cannot take.")
+        self.unseen.setText(f"Left out, since this model cannot take it: {unseen}")
         self.unseen.setVisible(bool(unseen))
         self._refresh_rounds()
         self._refresh_reasoning()
