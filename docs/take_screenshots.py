@@ -1,0 +1,87 @@
+"""Takes the README's pictures from a real conversation, in the light and the dark theme.
+
+It runs the real window on a scratch data folder, with the model from your own (installed if need
+be). Give it a display: `xvfb-run -a -s "-screen 0 2560x2400x24" python docs/take_screenshots.py`.
+"""
+
+import argparse
+import os
+import tempfile
+from pathlib import Path
+
+from PIL import Image, ImageQt
+from PySide6.QtCore import QEventLoop, QTimer
+from PySide6.QtWidgets import QApplication
+
+from rushlight.cli.models import pull_with_progress
+from rushlight.history.records import ChatSettings
+from rushlight.models.library import ModelLibrary
+from rushlight.paths import data_folder
+from rushlight.ui.preferences import Preferences
+from rushlight.ui.theme import Theme
+from rushlight.ui.window import MainWindow
+
+IMAGES = Path(__file__).parent / "images"
+EARLIER_QUESTIONS = (
+    "Three dinners for a busy week",
+    "Why do we have tides?",
+    "Write a haiku about winter",
+    "What is a hash table?",
+)
+QUESTION = "Write a Python function that reverses a string, and explain it in a short list."
+
+
+def run_until(signal):
+    loop = QEventLoop()
+    signal.connect(loop.quit)
+    loop.exec()
+
+
+def ask(window, question, **sampling):
+    window.commands.new()
+    settings = ChatSettings(sampling={"seed": 1, **sampling})
+    window.workspace.store.hold_settings(window.page.chat_id, settings)
+    window.page.composer.input.set_text(question)
+    window.page.send()
+    run_until(window.workspace.turns.ended)
+
+
+def save(window, path):
+    painted = QTimer(singleShot=True)
+    painted.start(500)
+    run_until(painted.timeout)
+    picture = ImageQt.fromqpixmap(window.grab()).convert("RGB")
+    picture.quantize(256, Image.Quantize.MAXCOVERAGE, kmeans=1).save(path, optimize=True)
+    print(f"{path}: {path.stat().st_size / 1000:.0f} kB")
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--model", default="smollm2-135m")
+    library = ModelLibrary(data_folder())
+    model = pull_with_progress(library, parser.parse_args().model)
+    os.environ["QT_SCALE_FACTOR"] = "2"
+    theme = Theme(QApplication([]), "light")
+    IMAGES.mkdir(exist_ok=True)
+    with tempfile.TemporaryDirectory() as scratch:
+        home = Path(scratch)
+        (home / "models").symlink_to(library.folder)
+        window = MainWindow(home, Preferences(model=model.name), theme)
+        window.resize(1160, 700)
+        window.show()
+        while not window.workspace.host.is_ready:
+            run_until(window.workspace.host.changed)
+        for question in EARLIER_QUESTIONS:
+            ask(window, question, max_tokens=40)
+        ask(window, QUESTION)
+        hidden = window.page.conversation.view.verticalScrollBar().maximum()
+        window.resize(window.width(), window.height() + hidden)
+        for scheme in ("light", "dark"):
+            window.set_scheme(scheme)
+            save(window, IMAGES / f"chat-{scheme}.png")
+        window.close()
+        window.shut_down()
+
+
+if __name__ == "__main__":
+    main()
