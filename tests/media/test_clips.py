@@ -1,4 +1,5 @@
 import io
+import wave
 
 import av
 import numpy as np
@@ -64,6 +65,26 @@ def test_files_that_do_not_state_their_length_are_whole():
     assert error_of(bytes(piped)) < 1e-3
     headless = recording(44_100, 1, "mp3", "libmp3lame", write_xing="0")
     assert attach_bytes(headless, "a").seconds == pytest.approx(3, abs=0.1)
+
+
+@pytest.mark.parametrize("container", ["ogg", "webm"])
+def test_a_clip_that_begins_late_is_whole(container):
+    data = recording(48_000, 1, container, "libopus", output_ts_offset="30")
+    assert attach_bytes(data, "a").seconds == pytest.approx(3, abs=0.1)
+
+
+def test_tags_among_an_mp3s_frames_are_passed_over():
+    data = recording(*LOSSY[1])
+    assert error_of(data + b"LYRICSBEGIN" + b"la " * 300 + b"TAG" + bytes(125)) < 0.12
+    assert attach_bytes(data + data, "a").seconds == pytest.approx(6, abs=0.15)
+
+
+def test_more_channels_than_any_layout_names():
+    file = io.BytesIO()
+    with wave.open(file, "wb") as writer:
+        writer.setparams((13, 2, 32_000, 0, "NONE", ""))
+        writer.writeframes((melody(3, 32_000) * 32767).astype("<i2").repeat(13).tobytes())
+    assert error_of(file.getvalue()) < 1e-3
 
 
 @pytest.mark.parametrize("kept", [0.01, 0.5, 0.8])

@@ -17,11 +17,13 @@ from rushlight.media.attachment import MAX_CLIP_MINUTES, SAMPLE_RATE, Attachment
 Samples = NDArray[np.float32]
 
 # FFmpeg's names. Its playlist formats, which open other files and addresses, stay out.
-_CONTAINERS = "wav,flac,ogg,mp3,mov,aac,aiff,caf,matroska"
+_CONTAINERS = "wav,flac,ogg,mp3,mov,aac,aiff,matroska"
 # Codecs pad and trim their ends, so a sound file may be this much shorter than it says.
 _SLACK_SECONDS = 0.2
 # A program that writes a WAV file to a pipe cannot know its size, and gives a huge one.
 _UNKNOWN_WAV_SIZE = 0x7FFF0000
+# Tags that editors leave between or after an MP3's frames reach the decoder as broken ones.
+_MP3_STRAY_PACKETS = 4
 _OGG_HEADER, _OGG_LAST_PAGE = 27, 4
 
 
@@ -79,10 +81,21 @@ def wav_bytes(pcm: bytes, rate: int) -> bytes:
     return file.getvalue()
 
 
+def _frames(container: InputContainer) -> Iterator[av.AudioFrame]:
+    forgiven = _MP3_STRAY_PACKETS if container.format.name == "mp3" else 0
+    stream = container.streams.audio[0]
+    for packet in container.demux(stream):
+        try:
+            yield from stream.decode(packet)
+        except av.InvalidDataError:
+            if (forgiven := forgiven - 1) < 0:
+                raise
+
+
 def _mono_blocks(container: InputContainer) -> Iterator[Samples]:
     # Files that were joined end to end may change their format on the way.
     stretches = itertools.groupby(
-        container.decode(audio=0), lambda f: (f.format.name, f.layout.name, f.sample_rate)
+        _frames(container), lambda f: (f.format.name, f.layout.name, f.sample_rate)
     )
     for _, frames in stretches:
         resampler = av.AudioResampler("flt", rate=SAMPLE_RATE)
@@ -97,9 +110,11 @@ def _stated_seconds(container: InputContainer, data: bytes) -> float:
     stream, kind = container.streams.audio[0], container.format.name
     if kind == "aac" or (kind == "mp3" and not _counts_its_frames(data)):
         return 0.0
+    # These state when they end, and a piece of a broadcast does not begin at zero.
+    start = (container.start_time or 0) / av.time_base if kind in ("ogg", "matroska,webm") else 0
     if stream.duration and stream.time_base:
-        return float(stream.duration * stream.time_base)
-    return (container.duration or 0) / av.time_base
+        return float(stream.duration * stream.time_base) - start
+    return (container.duration or 0) / av.time_base - start
 
 
 def _counts_its_frames(mp3: bytes) -> bool:

@@ -49,6 +49,13 @@ def load_picture(attachment: Attachment, longest: int | None = None) -> Image.Im
     return picture
 
 
+def stored_colours(attachment: Attachment) -> Image.Image:
+    """Upright and at full size, with alpha and the colour profile dropped, not applied."""
+    with _opened(attachment.read(), attachment.name) as image:
+        ImageOps.exif_transpose(image, in_place=True)
+        return _in_eight_bits(image).convert("RGBA").convert("RGB")
+
+
 def fit_picture(attachment: Attachment, form: ImageForm) -> Image.Image:
     """Exactly the pixels that the encoder is given."""
     tile = (form.width, form.height)
