@@ -1,0 +1,1 @@
+"""Runs a suite of checks on many models. `running.run_sweep` is the way in."""

@@ -1,0 +1,109 @@
+"""Watches the process that holds a model, so that a crash or a hang costs one cell."""
+
+import os
+import pickle
+import signal
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from queue import Empty, SimpleQueue
+from threading import Event, Thread
+from time import monotonic
+from typing import IO
+
+import msgspec
+
+from rushlight.errors import Cancelled
+from rushlight.lab.sweep.checks import Check
+from rushlight.lab.sweep.results import Cell
+from rushlight.lab.sweep.subject import Listing
+from rushlight.media.attachment import Attachment
+from rushlight.models.library import InstalledModel
+
+WORKER = "rushlight.lab.sweep.worker"
+
+_POLL_S = 0.05
+_LOG_BYTES = 600
+
+
+@dataclass(frozen=True)
+class Job:
+    installed: InstalledModel
+    listing: Listing
+    checks: tuple[Check, ...]
+    attachments: Mapping[str, Attachment]
+    parent: int = field(default_factory=os.getpid)
+
+
+class Answer(msgspec.Struct, frozen=True):
+    cell: Cell
+    end_ids: tuple[int, ...] | None = None
+    """Comes with the answer to a load that worked."""
+
+
+class Child:
+    def __init__(self, process: subprocess.Popen[bytes], log: IO[bytes]) -> None:
+        self._process, self._log = process, log
+        self._lines: SimpleQueue[bytes] = SimpleQueue()
+        self._reader = Thread(target=self._read, daemon=True)
+        self._reader.start()
+
+    def next_answer(self, time_limit: float, cancel: Event) -> Answer:
+        """After an `error` the child gives no more."""
+        began = monotonic()
+        while not cancel.is_set():
+            try:
+                line = self._lines.get(timeout=_POLL_S)
+            except Empty:
+                if monotonic() - began < time_limit:
+                    continue
+                message = f"It was stopped at the time limit of {time_limit:g} s."
+            else:
+                if line.endswith(b"\n"):
+                    return msgspec.json.decode(line, type=Answer)
+                message = self._last_words()
+            return Answer(Cell("error", message, seconds=monotonic() - began))
+        raise Cancelled
+
+    def end(self) -> None:
+        self._process.kill()
+        self._reader.join()
+
+    def _read(self) -> None:
+        assert self._process.stdout
+        for line in self._process.stdout:
+            self._lines.put(line)
+        self._process.wait()
+        self._lines.put(b"")
+
+    def _last_words(self) -> str:
+        code = self._process.wait()
+        ending = signal.strsignal(-code) if code < 0 else f"exit status {code}"
+        self._log.seek(max(0, self._log.seek(0, os.SEEK_END) - _LOG_BYTES))
+        last_line = self._log.read().decode(errors="replace").strip().splitlines()[-1:]
+        return " ".join([f"The model's process crashed ({ending}).", *last_line])
+
+
+@contextmanager
+def start_child(job: Job) -> Iterator[Child]:
+    with tempfile.TemporaryFile() as request, tempfile.TemporaryFile() as log:
+        pickle.dump(job, request)
+        request.seek(0)
+        with subprocess.Popen(
+            # -P: a module in the working folder must not stand in for one of ours.
+            [sys.executable, "-P", "-X", "utf8", "-m", WORKER],
+            stdin=request,
+            stdout=subprocess.PIPE,
+            stderr=log,
+            # Ctrl+C must reach only the parent, or it would be recorded as a crash.
+            start_new_session=True,
+            creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
+        ) as process:
+            child = Child(process, log)
+            try:
+                yield child
+            finally:
+                child.end()

@@ -1,0 +1,42 @@
+"""What only several results show: variants that disagree, and changes from a baseline."""
+
+from collections.abc import Sequence
+
+from rushlight.lab.sweep.results import Baseline, Cell, Change, ModelResult, Run, verdict
+
+
+def compare_variants(model: ModelResult, models: Sequence[ModelResult]) -> Cell:
+    if model.end_ids is None:
+        return Cell("skip", "The model did not load.")
+    others = {
+        other.name: sorted(set(other.end_ids))
+        for other in models
+        if other is not model and other.model_id == model.model_id and other.end_ids is not None
+    }
+    if not others:
+        return Cell("skip", "No other variant of it was loaded in this sweep.")
+    own = sorted(set(model.end_ids))
+    return verdict(
+        [f"It ends at {own}, and {name} at {ids}." for name, ids in others.items() if ids != own],
+        f"It ends at {own}, like {', '.join(others)}.",
+    )
+
+
+def compare_runs(run: Run, baseline: Run) -> Baseline:
+    earlier = {(model.name, check.id): cell for model, check, cell in baseline.cells()}
+    changes = [
+        Change(model.name, check.id, before)
+        for model, check, cell in run.cells()
+        if cell and (before := earlier.get((model.name, check.id))) and _differ(before, cell)
+    ]
+    return Baseline(
+        started=baseline.started,
+        same_suite=baseline.suite_digest == run.suite_digest,
+        changes=changes,
+        figures={model.name: model.figures for model in baseline.models},
+    )
+
+
+def _differ(before: Cell, after: Cell) -> bool:
+    old, new = ([exchange.reply for exchange in cell.exchanges] for cell in (before, after))
+    return before.status != after.status or old != new

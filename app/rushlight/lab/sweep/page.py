@@ -1,0 +1,112 @@
+"""A run as one HTML page, which has no script and loads nothing."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import jinja2
+from markupsafe import Markup
+
+from rushlight.lab.sweep.results import RED, Cell, Figure, Heading, ModelResult, Run
+from rushlight.lab.sweep.visible import visible
+from rushlight.paths import bundled
+
+_CHARTS: dict[Figure, tuple[str, str, int]] = {
+    "prefill_512": ("Prefill", "tokens/s over 512 tokens", 0),
+    "decode_0": ("Decode", "tokens/s", 1),
+    "load_s": ("Load time", "seconds", 2),
+    "peak_rss_mb": ("Peak memory", "MB", 0),
+}
+_TRENDS = ("Now fails", "Now passes", "Changed", "New reply")
+
+
+@dataclass(frozen=True)
+class Bar:
+    model: str
+    value: str
+    share: float
+    baseline_share: float | None
+    change: str
+
+
+@dataclass(frozen=True)
+class Chart:
+    title: str
+    unit: str
+    bars: list[Bar]
+
+
+@dataclass(frozen=True)
+class Square:
+    """One place of the matrix."""
+
+    anchor: str
+    model: ModelResult
+    check: Heading
+    cell: Cell | None
+    before: Cell | None
+    """The baseline's cell, if that differs."""
+
+    @property
+    def trend(self) -> str:
+        if not self.cell or not self.before:
+            return ""
+        was, now = self.before.status, self.cell.status
+        if was == now:
+            return "New reply"
+        if now in RED and was not in RED:
+            return "Now fails"
+        return "Now passes" if now == "pass" and was in RED else "Changed"
+
+
+def report_page(run: Run) -> str:
+    environment = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(bundled("resources") / "sweep"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        finalize=_as_text,
+    )
+    changes = {(c.model, c.check): c.before for c in run.baseline.changes} if run.baseline else {}
+    squares = [
+        Square(f"cell-{number}", model, check, cell, changes.get((model.name, check.id)))
+        for number, (model, check, cell) in enumerate(run.cells(), 1)
+    ]
+    changed = [square for square in squares if square.trend]
+    return environment.get_template("report.html").render(
+        run=run,
+        squares=squares,
+        rows=[(check, squares[n :: len(run.checks)]) for n, check in enumerate(run.checks)],
+        failures=[square for square in squares if square.cell and square.cell.status in RED],
+        changed=sorted(changed, key=lambda square: _TRENDS.index(square.trend)),
+        charts=list(_charts(run)),
+        machines=list(dict.fromkeys(model.machine for model in run.models)),
+    )
+
+
+def _as_text(value: object) -> object:
+    return visible(value) if isinstance(value, str) and not isinstance(value, Markup) else value
+
+
+def _charts(run: Run) -> Iterator[Chart]:
+    earlier = run.baseline.figures if run.baseline else {}
+    for figure, (title, unit, decimals) in _CHARTS.items():
+        pairs = {
+            model.name: (model.figures[figure], earlier.get(model.name, {}).get(figure))
+            for model in run.models
+            if figure in model.figures
+        }
+        most = max((value or 0 for pair in pairs.values() for value in pair), default=0)
+        if most <= 0:
+            continue
+        bars = [
+            Bar(
+                model=name,
+                value=f"{now:,.{decimals}f}",
+                share=now / most,
+                baseline_share=before / most if before else None,
+                change=f"{round(100 * (now / before - 1)):+}%".replace("-", "−") if before else "",
+            )
+            for name, (now, before) in pairs.items()
+        ]
+        yield Chart(title, unit, bars)

@@ -1,0 +1,136 @@
+"""What a sweep found, exactly as `sweep.json` holds it."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Literal
+
+import msgspec
+
+from rushlight.errors import RushlightError
+from rushlight.models.documents import read_document
+
+Status = Literal["pass", "fail", "error", "skip"]
+Figure = Literal["load_s", "prefill_512", "decode_0", "peak_rss_mb"]
+
+RESULTS_FILE = "sweep.json"
+RED: tuple[Status, ...] = ("fail", "error")
+
+
+class Exchange(msgspec.Struct, frozen=True):
+    """A prompt and its reply as the model read and wrote them, control tokens included."""
+
+    prompt: str
+    reply: str
+    finish_reason: str
+    label: str = ""
+
+
+class Cell(msgspec.Struct):
+    status: Status
+    """`error` is a check with no verdict: a crash, a hang, or a model that did not load."""
+    message: str
+    exchanges: tuple[Exchange, ...] = ()
+    figures: dict[Figure, float] = {}
+    seconds: float = 0.0
+
+    def __post_init__(self) -> None:
+        # A message may quote a path that is not valid Unicode.
+        self.message = self.message.encode(errors="replace").decode()
+
+
+class Heading(msgspec.Struct, frozen=True):
+    id: str
+    title: str
+    kind: str
+
+
+LOAD = Heading("load", "The model loads", "load")
+"""The first check of every sweep, whatever its suite."""
+
+
+class ModelResult(msgspec.Struct, kw_only=True):
+    name: str
+    family: str
+    machine: str
+    end_ids: tuple[int, ...] | None = None
+    """The file's own; None until it has loaded."""
+    stamp: str = ""
+    """Changes with the model's files, so that a resumed sweep keeps no stale cell."""
+    to_delete: bool = False
+    """This sweep downloaded the model, and has yet to delete it."""
+    cells: dict[str, Cell] = {}
+
+    @property
+    def model_id(self) -> str:
+        return self.name.partition(":")[0]
+
+    @property
+    def figures(self) -> dict[Figure, float]:
+        return {name: value for cell in self.cells.values() for name, value in cell.figures.items()}
+
+
+class Change(msgspec.Struct, frozen=True):
+    """A cell whose status differs from the baseline's or, if they are equal, whose reply does."""
+
+    model: str
+    check: str
+    before: Cell
+
+
+class Baseline(msgspec.Struct, frozen=True, kw_only=True):
+    started: str
+    same_suite: bool
+    changes: list[Change]
+    figures: dict[str, dict[Figure, float]]
+    """Of every model in the baseline, whether or not this run has it."""
+
+
+class Run(msgspec.Struct, kw_only=True):
+    format: Literal[1] = 1
+    rushlight: str
+    suite: str
+    suite_digest: str
+    started: str
+    shard: tuple[int, int] | None = None
+    checks: list[Heading]
+    models: list[ModelResult]
+    baseline: Baseline | None = None
+
+    def cells(self) -> Iterator[tuple[ModelResult, Heading, Cell | None]]:
+        """The whole matrix, with None for what has not run."""
+        for model in self.models:
+            for check in self.checks:
+                yield model, check, model.cells.get(check.id)
+
+    @property
+    def finished(self) -> bool:
+        return all(cell for _, _, cell in self.cells())
+
+    @property
+    def passed(self) -> bool:
+        return all(cell and cell.status not in RED for _, _, cell in self.cells())
+
+    @property
+    def summary(self) -> str:
+        counts = Counter(cell and cell.status for _, _, cell in self.cells())
+        parts = {
+            "passed": counts["pass"],
+            "failed": counts["fail"] + counts["error"],
+            "skipped": counts["skip"],
+            "not run": counts[None],
+        }
+        return ", ".join(f"{n} {word}" for word, n in parts.items() if n) or "No models"
+
+
+def verdict(problems: Sequence[str], otherwise: str) -> Cell:
+    return Cell("fail", " ".join(problems)) if problems else Cell("pass", otherwise)
+
+
+def read_run(path: Path) -> Run:
+    """`path` is a `sweep.json`, or the folder that holds it."""
+    path = path / RESULTS_FILE if path.is_dir() else path
+    try:
+        return read_document(path, Run)
+    except RecursionError:
+        raise RushlightError(f"{path} is nested too deeply.") from None

@@ -1,0 +1,53 @@
+"""The child process: a Job on standard input, and a line of JSON for the load and each check."""
+
+import os
+import pickle
+import sys
+from threading import Thread
+from time import perf_counter
+
+import msgspec
+import psutil
+
+from rushlight.engine.model import Model
+from rushlight.errors import RushlightError
+from rushlight.lab.sweep.child import Answer, Job
+from rushlight.lab.sweep.judging import judge
+from rushlight.lab.sweep.results import Cell
+from rushlight.lab.sweep.subject import Subject
+
+
+def main() -> None:
+    job: Job = pickle.load(sys.stdin.buffer)
+    Thread(target=_end_with, args=(psutil.Process(job.parent),), daemon=True).start()
+    # Whatever the runtime prints goes to the log, not among the answers.
+    answers = os.fdopen(os.dup(1), "wb")
+    os.dup2(2, 1)
+
+    def send(answer: Answer) -> None:
+        answers.write(msgspec.json.encode(answer) + b"\n")
+        answers.flush()
+
+    began = perf_counter()
+    try:
+        model = Model.load(job.installed.files)
+        subject = Subject(model, job.installed, job.listing, perf_counter() - began)
+    except RushlightError as error:
+        send(Answer(Cell("error", str(error))))
+        return
+    loaded = Cell(
+        "pass", f"It loads with the {model.contract.kind} runner.", seconds=subject.load_s
+    )
+    send(Answer(loaded, model.contract.end_ids))
+    for check in job.checks:
+        send(Answer(judge(subject, check, job.attachments)))
+
+
+def _end_with(parent: psutil.Process) -> None:
+    """A sweep that is killed must not leave a hung model behind."""
+    parent.wait()
+    os._exit(1)
+
+
+if __name__ == "__main__":
+    main()
