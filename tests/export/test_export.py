@@ -3,6 +3,7 @@ import json
 import lzma
 import multiprocessing
 from concurrent.futures import ProcessPoolExecutor
+from threading import Event
 
 import numpy as np
 import pytest
@@ -11,11 +12,14 @@ from rushlight.errors import RushlightError
 from rushlight.export.folder import export_folder
 from rushlight.export.recipe import Recipe
 from rushlight.export.weightless import write_graph
+from rushlight.media.forms import ImageForm
+from rushlight.media.pictures import encoder_pixels
 from rushlight.models.checkpoint import Checkpoint
 from tests.export.make_fixtures import export_tiny
 from tests.models import tiny_model
 from tests.models.shelf import fill
 from tests.models.tiny_model import CHUNK, CONTEXT, OTHER_SEED, checkpoint_files, write_files
+from tests.support.media_files import picture
 
 
 def cut(folder, precision="int8"):
@@ -106,3 +110,38 @@ def test_a_float32_export_gives_the_logits_of_transformers(tmp_path):
         np.testing.assert_allclose(
             program.forward(tokens[start:end], start), expected[end - 1], atol=1e-4
         )
+
+
+def export_tiny_vision(folder, pixels):
+    """The exported file, and transformers' logits for a picture and three tokens."""
+    import torch
+    import transformers
+
+    torch.manual_seed(0)
+    sizes = {"hidden_size": 32, "intermediate_size": 48, "num_hidden_layers": 1}
+    config = transformers.Idefics3Config(
+        text_config=tiny_model.CONFIG | {"tie_word_embeddings": False},
+        vision_config=sizes | {"num_attention_heads": 2, "image_size": 32, "patch_size": 8},
+        image_token_id=9,
+        pad_token_id=0,
+    )
+    model = transformers.Idefics3ForConditionalGeneration(config).eval().requires_grad_(False)
+    for weight in model.parameters():
+        weight.normal_(std=0.2)
+    model.save_pretrained(folder)
+    ids = torch.tensor([[9] * 4 + [3, 4, 5]])
+    logits = model(input_ids=ids, pixel_values=torch.tensor(pixels[None]) / 127.5 - 1).logits
+    recipe = Recipe("float32", CONTEXT, CHUNK)
+    return export_folder(folder, folder / "out", recipe), logits[0, -1].numpy()
+
+
+@pytest.mark.reference
+def test_a_float32_vision_export_gives_the_logits_of_transformers(tmp_path):
+    from rushlight.engine.program import load_program
+
+    item = picture()
+    pixels = encoder_pixels(item, ImageForm(32, 32, 4, "stretch"))
+    path, expected = in_child(export_tiny_vision, tmp_path, pixels)
+    program = load_program(path)
+    logits = program.forward([*program.media.ids(item, Event()), 3, 4, 5], 0)
+    np.testing.assert_allclose(logits, expected, atol=1e-3)

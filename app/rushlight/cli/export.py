@@ -42,7 +42,7 @@ def export(
     chunk: int | None,
     graph: Path | None,
 ) -> None:
-    """Export a Llama-shaped CHECKPOINT folder into the folder OUTPUT.
+    """Export a Llama-shaped or SmolVLM CHECKPOINT folder into the folder OUTPUT.
 
     OUTPUT gets model.pte and the tokenizer files, ready for `rushlight models import`.
     This needs the `export` extra, and takes up to a minute for each layer.
