@@ -16,6 +16,12 @@ _CHARTS: dict[Figure, tuple[str, str, int]] = {
     "load_s": ("Load time", "seconds", 2),
     "peak_rss_mb": ("Peak memory", "MB", 0),
 }
+_BRIEF: tuple[tuple[Figure, str], ...] = (
+    ("load_s", "{:.1f} s"),
+    ("prefill_512", "{:,.0f} · "),
+    ("decode_0", "{:,.0f} tok/s"),
+    ("peak_rss_mb", "{:,.0f} MB"),
+)
 _TRENDS = ("Now fails", "Now passes", "Changed", "New reply")
 
 
@@ -45,6 +51,11 @@ class Square:
     cell: Cell | None
     before: Cell | None
     """The baseline's cell, if that differs."""
+
+    @property
+    def measured(self) -> str:
+        figures = self.cell.figures if self.cell else {}
+        return "".join(layout.format(figures[name]) for name, layout in _BRIEF if name in figures)
 
     @property
     def trend(self) -> str:

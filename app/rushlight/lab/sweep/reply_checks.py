@@ -85,8 +85,8 @@ def _form_problems(subject: Subject, reply: Reply, expect: Expect) -> Iterator[s
         yield "The model wrote no reasoning."
     elif reply.reasoning and not reply.content:
         yield "No answer followed the reasoning."
-    elif not reply.content and not reply.rounds:
-        yield "The reply is empty."
+    elif not reply.content:
+        yield "No answer followed the calls." if reply.rounds else "The reply is empty."
 
 
 def _call_problems(reply: Reply, expect: Expect) -> Iterator[str]:
@@ -99,10 +99,9 @@ def _call_problems(reply: Reply, expect: Expect) -> Iterator[str]:
         return
     named = [call.arguments for call in calls if call.name == wanted.name]
     if not named:
-        cause = (
-            f" It wrote a call that does not parse: {_quoted(malformed[0])}" if malformed else ""
-        )
-        yield f"The model did not call {wanted.name}.{cause}"
+        instead = "wrote a call that does not parse:" if malformed else "answered"
+        written = _quoted(malformed[0] if malformed else reply.content)
+        yield f"The model did not call {wanted.name}. It {instead} {written}"
     elif not any(
         all(key in got and _has(_text(got[key]), word) for key, word in wanted.arguments.items())
         for got in named

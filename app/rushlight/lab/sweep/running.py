@@ -132,7 +132,9 @@ class _Sweep:
             for heading in self._headings.values():
                 if heading.kind == "variants":
                     earlier.cells.pop(heading.id, None)
-            if _stamp(installed) == earlier.stamp if installed else not self._pending(earlier):
+            unchanged = installed and _stamp(installed) == earlier.stamp
+            done_and_deleted = not installed and not self._pending(earlier)
+            if unchanged or done_and_deleted:
                 return earlier
         return ModelResult(
             name=name,

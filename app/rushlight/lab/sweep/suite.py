@@ -70,7 +70,7 @@ def load_suite(path: Path | None = None) -> Suite:
         try:
             check = _read_check(table)
             if check.id in (LOAD.id, *checks):
-                raise RushlightError(f"The id {check.id!r} is taken by an earlier check.")
+                raise RushlightError(f"The id {check.id!r} is taken.")
             for name in check.files if isinstance(check, ReplyCheck) else ():
                 attachments[name] = attachments.get(name) or attach_file(path.parent / name)
         except (RushlightError, ValueError) as error:
