@@ -90,12 +90,13 @@ def pupil(
     contract=(),
     template=TEMPLATE,
     bos=BOS,
+    added=(),
     listing=(),
     load_s=1.0,
     tool_format=None,
     **install,
 ):
-    write_tokenizer(folder, template, bos=bos)
+    write_tokenizer(folder, template, added, bos)
     tokenizer, model = Tokenizer(folder, template), installed(folder, **install)
     model = replace(model, files=replace(model.files, tool_format=tool_format))
     program = Pupil(tokenizer, dict(answers), spoil, dict(contract))

@@ -2,6 +2,8 @@
 
 import itertools
 import os
+import subprocess
+import sys
 from dataclasses import replace
 from pathlib import Path
 from threading import Event
@@ -62,6 +64,29 @@ def test_a_crash_and_a_hang_are_one_red_cell_each(
     assert "crashed" in cells["abort"].message and "<dim> == 2" in cells["abort"].message
     assert "time limit of 900 s" in cells["hang"].message
     assert not run.passed and not workers()
+
+
+def test_a_killed_sweep_takes_its_hung_child_along(add_model, plan, faulty_worker, tmp_path):
+    add_model("one")
+    plan([], "hang")
+    script = (
+        f"from rushlight.lab.sweep import child; child.WORKER = {child.WORKER!r}\n"
+        "from rushlight.cli.main import main; main()"
+    )
+    command = [sys.executable, "-c", script, "sweep", "--suite", "suite.toml"]
+    with subprocess.Popen(command, cwd=tmp_path, stderr=subprocess.PIPE) as sweep:
+        assert b"load" in sweep.stderr.readline()
+        worker = psutil.Process(sweep.pid).children(recursive=True)[-1]
+        sweep.kill()
+
+    def alive():
+        try:
+            return worker.status() != psutil.STATUS_ZOMBIE
+        except psutil.NoSuchProcess:
+            return False
+
+    assert any(not alive() or Event().wait(0.05) for _ in range(1200))
+    assert read_run(tmp_path / "sweep-results").summary == "1 passed, 1 not run"
 
 
 def test_models_that_do_not_load_are_red_and_the_sweep_goes_on(library, add_model, plan):

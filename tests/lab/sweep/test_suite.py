@@ -25,7 +25,7 @@ TOOL = '[[checks.tools]]\nname = "f"\nresult = "r"\n'
         ('id = "a"\nkind = "stop"\nwhen = "after"', "`when`: It cannot be 'after'"),
         ('id = "a"\nkind = "load-time"\nmax_seconds = nan', "`max_seconds`: Expected `float`"),
         ('id = "a"\nkind = "memory"\nmax_mb = "1 GB"', "`max_mb`: Expected `float`, got `str`"),
-        ('id = "A b"\nprompt = "?"', "An id is up to 64 small letters"),
+        ('id = "A b"\nprompt = "?"', "An id is 1 to 64 ASCII letters"),
         ('id = "sound"\nprompt = "?"', "is taken"),
         ('id = "load"\nprompt = "?"', "is taken"),
         (ASK + 'expect.contain = "x"', "`expect`: There is no key `contain`"),

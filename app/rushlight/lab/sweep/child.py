@@ -35,6 +35,7 @@ class Job:
     listing: Listing
     checks: tuple[Check, ...]
     attachments: Mapping[str, Attachment]
+    time_limit: float
     parent: int = field(default_factory=os.getpid)
 
 

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 import jinja2
-from markupsafe import Markup
 
 from rushlight.lab.sweep.results import RED, Cell, Figure, Heading, ModelResult, Run
 from rushlight.lab.sweep.visible import visible
@@ -96,7 +95,8 @@ def report_page(run: Run) -> str:
 
 
 def _as_text(value: object) -> object:
-    return visible(value) if isinstance(value, str) and not isinstance(value, Markup) else value
+    # A macro's output is a subclass of str, which must stay one or be escaped twice.
+    return visible(value) if type(value) is str else value
 
 
 def _charts(run: Run) -> Iterator[Chart]:

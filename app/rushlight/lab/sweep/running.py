@@ -177,7 +177,7 @@ class _Sweep:
     def _use_one_child(self, model: ModelResult, installed: InstalledModel) -> None:
         """Until the checks are done, or one of them has cost the child its life."""
         checks, limit = self._pending(model), self._plan.time_limit
-        job = Job(installed, self._listing(installed), checks, self._plan.suite.attachments)
+        job = Job(installed, self._listing(installed), checks, self._plan.suite.attachments, limit)
         with start_child(job) as child:
             loaded = child.next_answer(limit, self._cancel)
             if loaded.cell.status == "error":

@@ -17,13 +17,13 @@ from rushlight.lab.sweep.checks import Check, ReplyCheck
 from rushlight.lab.sweep.results import LOAD
 from rushlight.media.attach import attach_file
 from rushlight.media.attachment import Attachment
-from rushlight.models.names import is_id
 from rushlight.paths import bundled
 
 MAX_SUITE_BYTES = 1_000_000
 MAX_CHECKS = 500
 
 _KINDS = {kind.__struct_config__.tag: kind for kind in get_args(Check)}
+_ID = re.compile(r"[\w.-]{1,64}", re.ASCII)
 _CHECK_HEADER = re.compile(r"[ \t]*\[\[[ \t]*checks[ \t]*\]\]")
 
 
@@ -107,8 +107,10 @@ def _read_check(table: dict[str, Any]) -> Check:
         raise RushlightError(_plain(error, _KINDS[kind].__struct_fields__)) from None
     except RecursionError:
         raise RushlightError("It is nested too deeply.") from None
-    if not is_id(check.id):
-        raise RushlightError("An id is up to 64 small letters, digits, dots and dashes.")
+    if not _ID.fullmatch(check.id):
+        raise RushlightError(
+            "An id is 1 to 64 ASCII letters, digits, dots, dashes and underscores."
+        )
     return check
 
 

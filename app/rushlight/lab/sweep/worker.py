@@ -1,5 +1,6 @@
 """The child process: a Job on standard input, and a line of JSON for the load and each check."""
 
+import faulthandler
 import os
 import pickle
 import sys
@@ -27,6 +28,8 @@ def main() -> None:
     def send(answer: Answer) -> None:
         answers.write(msgspec.json.encode(answer) + b"\n")
         answers.flush()
+        # A hang that holds the GIL keeps `_end_with` from running. This timer needs no GIL.
+        faulthandler.dump_traceback_later(2 * job.time_limit, exit=True)
 
     began = perf_counter()
     try:
