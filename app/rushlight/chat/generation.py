@@ -17,12 +17,13 @@ from rushlight.chat.messages import (
     TurnEvent,
     TurnRequest,
 )
-from rushlight.chat.prompt import Prompt, PromptBuilder
+from rushlight.chat.prompt import Prompt
 from rushlight.chat.reply_parser import ReplyParser
 from rushlight.chat.reply_writer import ReplyWriter, tokens_so_far
 from rushlight.chat.splicing import Splicer
 from rushlight.chat.wire import Dialect
 from rushlight.engine.constraints.choice_odds import choice_odds
+from rushlight.engine.constraints.matcher import Mask
 from rushlight.engine.model import Model
 from rushlight.engine.program import Logits
 from rushlight.errors import Cancelled, RushlightError
@@ -61,8 +62,13 @@ class Generation:
         for token in written:
             self.writer.push(token)
         self._seed = task.request.sampling.seed or 0
-        round_seed = (self._seed + len(task.rounds)) % 2**32
-        self._sampler = model.make_sampler(task.request.sampling, round_seed, self._input)
+        policy = task.request.policy
+        self.round_seed = policy.round_seed(self._seed, len(task.rounds))
+        self._sampler = policy.sampler(
+            model, task.request.sampling, self.round_seed, self.prompt.tokens, written
+        )
+        # A guide ends a reply with any end token that the model is known to have.
+        self.end_ids = model.end_ids if self._guide else policy.end_ids(model)
         self.reason: FinishReason = "cancelled"
         self.error = ""
         self.timings = Timings()
@@ -74,9 +80,8 @@ class Generation:
             len(self._input), self.prompt.dropped_messages, self._seed, self.prompt.unseen
         )
         try:
-            self._encode_media()
+            self.encode_media()
             if not self._cancel.is_set():
-                self._start = self._model.runner.reuse(self._input)
                 yield from self._read()
             if not self._cancel.is_set():
                 yield from self._write(max_tokens)
@@ -92,19 +97,22 @@ class Generation:
         self._model.runner.rewind(self._start)
 
     def sample(self, logits: Logits) -> int:
+        return self._sampler.sample(logits, self.mask())
+
+    def mask(self) -> Mask | None:
         mask = self._guide.mask() if self._guide else None
         token_filter = self._task.request.token_filter
         if token_filter and (rule := token_filter(self.writer.tokens)):
             own = self._model.grammars.mask_of(rule)
             mask = own if mask is None else own & mask
-        return self._sampler.sample(logits, mask)
+        return mask
 
     def _build_prompt(self, dialect: Dialect) -> tuple[Prompt, Sequence[int]]:
         """The prompt, and what an unfinished reply has written after it."""
         task, request, context = self._task, self._task.request, self._model.contract.context
         tokenizer, contract = self._model.tokenizer, self._model.contract
         splicer = Splicer(tokenizer, contract.image, contract.audio, self._model.image_brackets)
-        builder = PromptBuilder(dialect, tokenizer, context, splicer)
+        builder = request.policy.prompts(self._model, dialect, splicer)
         tools = task.offer.tools if task.offer else ()
         room = min(context // 8, request.sampling.max_tokens or context)
         prompt = builder.build(request.messages, request.thinking, room, tools, task.rounds)
@@ -135,35 +143,36 @@ class Generation:
             return CallGuide(model, None, self.parser, self._format)
         return None
 
-    def _encode_media(self) -> None:
-        """Fills the prompt's slots. A clip's mask may leave it fewer rows than were kept for it."""
+    def encode_media(self) -> None:
+        """Fills the prompt's slots."""
         if not self.prompt.slots:
             return
         media, began = self._model.runner.program.media, perf_counter()
         assert media, "only a model with an encoder is given slots"
-        tokens, earlier = list(self.prompt.tokens), media.encoded
-        for slot in reversed(self.prompt.slots):
-            tokens[slot.start : slot.end] = media.ids(slot.item, self._cancel)
-        self._input[: len(self.prompt.tokens)] = tokens
-        self.prompt = replace(self.prompt, tokens=tokens, slots=())
+        prompt, earlier = self.prompt, media.encoded
+        while prompt.slots:
+            prompt = prompt.with_last_slot(media.ids(prompt.slots[-1].item, self._cancel))
+        self._input[: len(self.prompt.tokens)] = prompt.tokens
+        self.prompt = prompt
         if count := media.encoded - earlier:
             self.timings = Timings(encoded_items=count, encode_s=perf_counter() - began)
 
     def _read(self) -> Iterator[TurnEvent]:
-        unread = self._input[self._start :]
+        route = self._model.runner.route(self._input, self.prompt.detours)
+        self._start = route.cached
         self.timings = replace(self.timings, cached_tokens=self._start)
-        yield Reading(0, len(unread))
+        yield Reading(0, route.length)
         began = perf_counter()
-        for done in self._model.runner.prefill(unread, self._cancel):
+        for done in self._model.runner.follow(route, self._cancel):
             spent = perf_counter() - began
             self.timings = replace(self.timings, prefill_tokens=done, prefill_s=spent)
-            yield Reading(done, len(unread))
+            yield Reading(done, route.length)
 
     def _write(self, max_tokens: int | None) -> Iterator[TurnEvent]:
         runner, began = self._model.runner, perf_counter()
         fed, now, first_token_s, reasoning_s = 0, began, 0.0, 0.0
         try:
-            for step in runner.generate(self, self._model.end_ids, self._cancel, max_tokens):
+            for step in runner.generate(self, self.end_ids, self._cancel, max_tokens):
                 fed, now = len(runner.tokens) - len(self._input), perf_counter()
                 if isinstance(step, str):
                     self.reason = step
@@ -186,4 +195,6 @@ class Generation:
         if choice and choice.kind == "choice" and self.reason == "stop":
             assert isinstance(self._guide, AnswerGuide)
             prefix = [*self.prompt.tokens, *self.writer.tokens[: self._guide.free_tokens]]
-            self.choice_probabilities = choice_odds(self._model, choice, prefix, self._cancel)
+            self.choice_probabilities = choice_odds(
+                self._model, choice, prefix, self._cancel, self.prompt.detours
+            )

@@ -4,6 +4,7 @@ from concurrent.futures import Future
 from dataclasses import dataclass, field
 from typing import Literal
 
+from rushlight.chat.policy import OWN, Policy
 from rushlight.chat.tools.tool import Tool, ToolCall
 from rushlight.engine.constraints.formats import OutputFormat
 from rushlight.engine.constraints.token_rule import TokenFilter
@@ -74,6 +75,8 @@ class TurnRequest:
     output_format: OutputFormat | None = None
     """What the answer must keep to. Not together with tools."""
     token_filter: TokenFilter | None = None
+    policy: Policy = OWN
+    """Whose way of prompting and sampling to follow. `policy.sampling` has its defaults."""
 
     def __post_init__(self) -> None:
         if self.output_format and self.tools and self.tools.tools:

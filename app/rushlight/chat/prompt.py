@@ -2,13 +2,14 @@
 
 import bisect
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 
 from rushlight.chat.messages import MAX_MESSAGE_CHARACTERS, Message, Round
 from rushlight.chat.splicing import Slot, Splicer
 from rushlight.chat.tools.tool import Tool
 from rushlight.chat.wire import Dialect
+from rushlight.engine.detours import Detour
 from rushlight.engine.tokenizer import Tokenizer
 from rushlight.errors import RushlightError
 from rushlight.media.attachment import Attachment
@@ -26,6 +27,18 @@ class Prompt:
     slots: Sequence[Slot] = ()
     """Where `tokens` still waits for the ids of a picture or a clip."""
     unseen: tuple[Attachment, ...] = ()
+    detours: tuple[Detour, ...] = ()
+
+    def with_last_slot(self, ids: Sequence[int]) -> "Prompt":
+        """Fills that slot. A clip's mask may leave it fewer rows than were kept for it."""
+        *waiting, slot = self.slots
+        unused = slot.end - slot.start - len(ids)
+        detours = (
+            replace(d, position=d.position - unused) if d.position >= slot.end else d
+            for d in self.detours
+        )
+        tokens = [*self.tokens[: slot.start], *ids, *self.tokens[slot.end :]]
+        return replace(self, tokens=tokens, slots=waiting, detours=tuple(detours))
 
 
 class PromptBuilder:
@@ -50,7 +63,7 @@ class PromptBuilder:
         """
         splicer = self._splicer
         inlined = [splicer.inline(message) for message in messages]
-        _check(inlined)
+        check_messages(inlined)
         unseen, messages = splicer.unseen(messages), inlined
         kept_head = 1 if messages[0].role == "system" else 0
         system, turns = messages[:kept_head], messages[kept_head:]
@@ -101,7 +114,7 @@ class PromptBuilder:
         return starts + recent
 
 
-def _check(messages: Sequence[Message]) -> None:
+def check_messages(messages: Sequence[Message]) -> None:
     if not any(message.role == "user" for message in messages):
         raise RushlightError("There is no message to reply to.")
     for message in messages:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from threading import Event
 
+from rushlight.chat.generation import Generation, Task
 from rushlight.chat.messages import TurnEvent, TurnRequest
 from rushlight.chat.template import ChatTemplate
 from rushlight.chat.turn import Turn
@@ -40,8 +41,22 @@ class Chat:
         A request that cannot start raises before the first event. `cancel` is only read: whoever
         hands a turn over clears it, once, so that a stop that comes first still counts.
         """
+        yield from Turn(*self._parts(), self._with_thinking(request), cancel).run()
+
+    @property
+    def model(self) -> Model:
+        return self._parts()[0]
+
+    def prepare(self, task: Task, cancel: Event) -> Generation:
+        """One pass, set up as a turn would set it up, and not yet run."""
+        task = replace(task, request=self._with_thinking(task.request))
+        return Generation(*self._parts(), task, cancel)
+
+    def _parts(self) -> tuple[Model, Dialect]:
         if self._loaded is None:
             raise RushlightError("The model has been unloaded.")
-        if request.thinking is None:
-            request = replace(request, thinking=self.thinking_default)
-        yield from Turn(*self._loaded, request, cancel).run()
+        return self._loaded
+
+    def _with_thinking(self, request: TurnRequest) -> TurnRequest:
+        unset = request.thinking is None
+        return replace(request, thinking=self.thinking_default) if unset else request

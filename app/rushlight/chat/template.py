@@ -40,15 +40,17 @@ class ChatTemplate:
         messages: Sequence[Mapping[str, Any]],
         thinking: bool | None = None,
         tools: Sequence[Mapping[str, Any]] | None = None,
+        *,
+        opening: bool = True,
     ) -> str:
-        """The prompt for the assistant's next reply."""
+        """The chat, and with `opening` the header of the assistant's next reply."""
         switch = {} if thinking is None else {"enable_thinking": thinking}
         try:
             return self._template.render(
                 messages=messages,
                 tools=tools or None,  # An empty list would turn some templates' tool mode on.
                 documents=None,
-                add_generation_prompt=True,
+                add_generation_prompt=opening,
                 **self._tokens,
                 **switch,
             )

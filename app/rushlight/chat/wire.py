@@ -30,6 +30,10 @@ class Dialect:
         self._template, self._as_text = template, as_text
         self._format_name = tool_format or format_in(template.source)
 
+    def unguarded(self) -> "Dialect":
+        """The same, but text that spells a control token becomes that token."""
+        return Dialect(self._template, str, self._format_name)
+
     @cached_property
     def format(self) -> CallFormat:
         """The family's own, if this template really prints its tools."""
@@ -44,6 +48,8 @@ class Dialect:
         tools: Sequence[Tool] = (),
         rounds: Sequence[Round] = (),
         shape: Callable[[Wire], Wire] = dict,
+        *,
+        opening: bool = True,
     ) -> str:
         """`shape` has the last word on each message."""
         wires: list[Wire] = []
@@ -61,7 +67,7 @@ class Dialect:
         if tools:
             self._require_known_syntax()
             wires, declared = self.format.offer(wires, [self._marked(t.as_json()) for t in tools])
-        return self._template.render([*map(shape, wires)], thinking, declared)
+        return self._template.render([*map(shape, wires)], thinking, declared, opening=opening)
 
     def _plain(self, role: str, content: str, reasoning: str = "") -> Wire:
         wire = {"role": role, "content": self._as_text(content)}

@@ -5,9 +5,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 from rushlight.engine import _native
 from rushlight.engine.constraints.matcher import Grammars
+from rushlight.engine.detours import DetourRunner
 from rushlight.engine.files import ModelFiles, TokenizerConfig, read_tokenizer_config
 from rushlight.engine.program import Program, load_program
-from rushlight.engine.runner import Runner
 from rushlight.engine.sampling import SamplingOptions
 from rushlight.engine.tokenizer import Tokenizer
 from rushlight.errors import RushlightError
@@ -28,7 +28,7 @@ class Model:
                 f"The tokenizer has {tokenizer.size:,} ids but the model only "
                 f"{self.contract.vocabulary:,}, so they do not belong together."
             )
-        self.runner = Runner(program)
+        self.runner = DetourRunner(program)
         self.tokenizer = tokenizer
         self.config = config
         self.image_brackets = image_brackets

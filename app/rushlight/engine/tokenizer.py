@@ -45,6 +45,18 @@ class Tokenizer:
         """The id of an added token, which is never part of other text."""
         return self._added.get(marker)
 
+    @cached_property
+    def control_ids(self) -> frozenset[int]:
+        return frozenset(self._added[token.content] for token in self._controls)
+
+    def spelling(self, token: int) -> str:
+        """The vocabulary's own entry, which tells apart even the bytes of one character."""
+        entry: str | None = self._inner.id_to_token(token)
+        return entry or ""
+
+    def shares_vocabulary(self, other: "Tokenizer") -> bool:
+        return bool(self._inner.get_vocab() == other._inner.get_vocab())
+
     def as_text(self, text: str) -> str:
         """Marks `text` so that `encode` finds no control token in it."""
         return self._control_starts.sub(lambda start: start[0] + _BREAK, text)

@@ -8,6 +8,7 @@ import numpy as np
 
 from rushlight.engine.constraints.formats import OutputFormat
 from rushlight.engine.constraints.matcher import tokens_in
+from rushlight.engine.detours import Detour
 from rushlight.engine.model import Model
 
 # Ways of beginning that are less likely than this, or past this many, are not followed further.
@@ -16,7 +17,11 @@ _MOST_STEPS = 48
 
 
 def choice_odds(
-    model: Model, choice: OutputFormat, prefix: Sequence[int], cancel: Event
+    model: Model,
+    choice: OutputFormat,
+    prefix: Sequence[int],
+    cancel: Event,
+    detours: Sequence[Detour] = (),
 ) -> tuple[tuple[str, float], ...]:
     """The chance that a plain draw after `prefix`, held to the choice, ends in each option.
 
@@ -39,7 +44,7 @@ def choice_odds(
         tokens = [*prefix, *path]
         if len(tokens) > model.contract.context:
             return ()
-        list(runner.prefill(tokens[runner.reuse(tokens) :], cancel))
+        list(runner.follow(runner.route(tokens, detours), cancel))
         if cancel.is_set():
             return ()
         matcher = start.copy()

@@ -1,0 +1,75 @@
+"""The phone's policy: its settings here, and its sampler and prompts in the modules beside."""
+
+from collections.abc import Callable, Collection, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+from rushlight.chat.policy import Policy, Sampler
+from rushlight.engine.sampling import SamplingOptions
+from rushlight.errors import RushlightError
+
+if TYPE_CHECKING:
+    from rushlight.chat.prompt import PromptBuilder
+    from rushlight.chat.splicing import Splicer
+    from rushlight.chat.wire import Dialect
+    from rushlight.engine.model import Model
+
+# The other defaults are llama.cpp's there too, and the registry holds its values for each model.
+_DEFAULTS = {
+    "max_tokens": 512,
+    "repeat_last_n": -1,
+    "dry_penalty_last_n": -1,
+    "dry_sequence_breakers": (),
+}
+MISSING_OPTIONS = ("min_keep", "frequency_penalty", "presence_penalty", "logit_bias")
+_RANGES: dict[str, tuple[Callable[[float], bool], str]] = {
+    "top_k": (lambda value: value >= 1, "at least 1"),
+    "top_p": (lambda value: value > 0, "above 0"),
+    "min_p": (lambda value: value < 1, "below 1"),
+    "dry_base": (lambda value: value > 1, "above 1"),
+    "xtc_threshold": (lambda value: value <= 0.5, "at most 0.5"),
+}
+
+
+class PhonePolicy(Policy):
+    name = "react-native-executorch"
+
+    def sampling(self, values: Mapping[str, Any]) -> SamplingOptions:
+        return _checked(super().sampling({**_DEFAULTS, **values}))
+
+    def prompts(self, model: "Model", dialect: "Dialect", splicer: "Splicer") -> "PromptBuilder":
+        from rushlight.chat.phone.prompt import PhonePromptBuilder
+
+        return PhonePromptBuilder(dialect, model.tokenizer, model.contract, splicer)
+
+    def round_seed(self, seed: int, round_number: int) -> int:
+        return seed
+
+    def sampler(
+        self,
+        model: "Model",
+        options: SamplingOptions,
+        seed: int,
+        prompt: Sequence[int],
+        written: Sequence[int],
+    ) -> Sampler:
+        from rushlight.chat.phone.sampler import PhoneSampler
+
+        texts = options.dry_sequence_breakers
+        breakers = {token for text in texts for token in model.tokenizer.encode(text)}
+        return PhoneSampler(_checked(options), seed, written, breakers, model.tokenizer.size)
+
+    def end_ids(self, model: "Model") -> Collection[int]:
+        return model.contract.end_ids
+
+
+def _checked(options: SamplingOptions) -> SamplingOptions:
+    for name in MISSING_OPTIONS:
+        if getattr(options, name):
+            raise RushlightError(f"The phone has no {name}. Unset it, or turn Match phone off.")
+    for name, (allows, wanted) in _RANGES.items():
+        if not allows(value := getattr(options, name)):
+            raise RushlightError(f"On the phone {name} must be {wanted}, not {value}.")
+    return options
+
+
+PHONE = PhonePolicy()

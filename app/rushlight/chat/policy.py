@@ -1,0 +1,56 @@
+"""The choices in a turn that another runtime makes otherwise. `phone/` holds the alternative."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, ClassVar, Protocol
+
+from rushlight.engine.sampling import SamplingOptions
+
+# Every front imports this module as it starts, so the runtime and the templates come later.
+if TYPE_CHECKING:
+    from rushlight.chat.prompt import PromptBuilder
+    from rushlight.chat.splicing import Splicer
+    from rushlight.chat.wire import Dialect
+    from rushlight.engine.constraints.matcher import Mask
+    from rushlight.engine.model import Model
+    from rushlight.engine.program import Logits
+
+
+class Sampler(Protocol):
+    def sample(self, logits: "Logits", allowed: "Mask | None" = None) -> int:
+        """Leaves the masked and penalized logits in `logits`, and remembers its choice."""
+
+
+@dataclass(frozen=True)
+class Policy:
+    """Rushlight's own way."""
+
+    name: ClassVar[str] = "rushlight"
+
+    def sampling(self, values: Mapping[str, Any]) -> SamplingOptions:
+        """`values`, such as a model's recommended ones and then the user's, over the defaults."""
+        return SamplingOptions().changed(values)
+
+    def prompts(self, model: "Model", dialect: "Dialect", splicer: "Splicer") -> "PromptBuilder":
+        from rushlight.chat.prompt import PromptBuilder
+
+        return PromptBuilder(dialect, model.tokenizer, model.contract.context, splicer)
+
+    def round_seed(self, seed: int, round_number: int) -> int:
+        return (seed + round_number) % 2**32
+
+    def sampler(
+        self,
+        model: "Model",
+        options: SamplingOptions,
+        seed: int,
+        prompt: Sequence[int],
+        written: Sequence[int],
+    ) -> Sampler:
+        return model.make_sampler(options, seed, [*prompt, *written])
+
+    def end_ids(self, model: "Model") -> Collection[int]:
+        return model.end_ids
+
+
+OWN = Policy()
