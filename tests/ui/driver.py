@@ -17,10 +17,12 @@ class Gate:
 
     def __init__(self):
         self.reached, self._opened = threading.Event(), threading.Event()
+        self.has_let_through = False
 
     def block(self):
         self.reached.set()
         self._opened.wait(PATIENCE_MS / 1000)
+        self.has_let_through = True
 
     def open(self):
         self._opened.set()

@@ -1,4 +1,5 @@
 import json
+import sys
 
 import pytest
 from PySide6.QtWidgets import QFileDialog
@@ -196,3 +197,28 @@ def test_an_empty_reply_after_a_result_is_an_error_that_keeps_the_round(launch):
     app.ask("Hello")
     assert cards(app)[0][3] == "2" and app.row(-1).error.isVisible()
     assert app.status().startswith("Failed")
+
+
+def test_a_tool_file_that_hangs_holds_up_nothing_else(
+    launch, data, tmp_path, scripted, monkeypatch
+):
+    gate = scripted.gate()
+    (data / "tools").mkdir()
+    (data / "tools" / "stuck.py").write_text("import sys\nsys.modules['tool_gate'].block()")
+    (tmp_path / "note.txt").write_text("Buy oats")
+    app = launch()
+    monkeypatch.setitem(sys.modules, "tool_gate", gate)
+    app.click("Tools")
+    app.wait(gate.reached.is_set)
+    app.page.attached.add_files([tmp_path / "note.txt"])
+    app.wait(lambda: app.page.attached.items and not app.page.attached.is_busy)
+    assert app.window.settings.tools.waiting.isVisible()
+    gate.reached.clear()
+    switch_on(app, "calculator")
+    app.send("Hello")
+    app.wait(gate.reached.is_set)
+    app.press("Esc")
+    app.settle()
+    assert (app.draft(), scripted.requests) == ("Hello", [])
+    app.quit()
+    assert not gate.has_let_through

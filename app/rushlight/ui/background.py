@@ -2,11 +2,26 @@
 
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
+from threading import Thread
 from typing import Any, TypeVar
 
 from PySide6.QtCore import QCoreApplication, QEvent, QObject, Qt, Signal, Slot
 
 _Result = TypeVar("_Result")
+
+
+def detached(work: Callable[[], _Result]) -> Future[_Result]:
+    """For the user's own code, which may never end: it has a thread that nothing waits for."""
+    outcome: Future[_Result] = Future()
+    Thread(target=_attempt, args=(work, outcome), daemon=True).start()
+    return outcome
+
+
+def _attempt(work: Callable[[], _Result], outcome: Future[_Result]) -> None:
+    try:
+        outcome.set_result(work())
+    except Exception as error:
+        outcome.set_exception(error)
 
 
 class Background(QObject):
@@ -22,16 +37,18 @@ class Background(QObject):
 
     def run(self, work: Callable[[], _Result], then: Callable[[Future[_Result]], object]) -> None:
         outcome: Future[_Result] = Future()
-
-        def attempt() -> None:
-            try:
-                outcome.set_result(work())
-            except Exception as error:
-                outcome.set_exception(error)
-            self._ended.emit(then, outcome)
-
+        self.watch(outcome, then)
         if self._is_open:
-            self._pool.submit(attempt)
+            self._pool.submit(_attempt, work, outcome)
+
+    def watch(self, outcome: Future[_Result], then: Callable[[Future[_Result]], object]) -> None:
+        """Deliver the outcome of work that runs elsewhere."""
+
+        def announce(done: Future[_Result]) -> None:
+            if self._is_open:
+                self._ended.emit(then, done)
+
+        outcome.add_done_callback(announce)
 
     def finish(self) -> None:
         """Wait for the work so far, and deliver its outcomes."""

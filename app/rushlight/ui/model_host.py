@@ -8,6 +8,7 @@ from threading import Event
 from PySide6.QtCore import QObject, QThread, Signal
 
 from rushlight.chat.messages import TurnRequest
+from rushlight.errors import Cancelled
 from rushlight.models.library import InstalledModel
 from rushlight.ui.worker import Job, LoadedModel, Loader, Worker
 
@@ -45,13 +46,12 @@ class ModelHost(QObject):
         self.model: InstalledModel | None = None
         """The one that the next turn will use."""
         self.loaded: LoadedModel | None = None
-        self._last_loaded: LoadedModel | None = None
+        self._known: dict[str, LoadedModel] = {}
         self._marker = marker
-        self._cancel = Event()
         self._running: Job | None = None
         self._waiting: Job | None = None
         self._thread = QThread(self)
-        self._worker = Worker(loader, self._cancel)  # No parent: it moves to another thread.
+        self._worker = Worker(loader)  # No parent: it moves to another thread.
         self._worker.moveToThread(self._thread)
         self._handed_over.connect(self._worker.run)
         self._worker.loaded_changed.connect(self._on_loaded_changed)
@@ -62,8 +62,7 @@ class ModelHost(QObject):
     @property
     def facts(self) -> LoadedModel | None:
         """What is known of the chosen model from loading it, even if it has been unloaded since."""
-        known = self._last_loaded
-        return known if known and self.model and known.name == self.model.name else None
+        return self._known.get(self.model.name) if self.model else None
 
     @property
     def is_ready(self) -> bool:
@@ -72,7 +71,7 @@ class ModelHost(QObject):
     @property
     def is_loading(self) -> bool:
         latest = self._waiting or self._running
-        return latest is not None and latest.model is not None and not self.is_ready
+        return bool(latest and self.model and latest.model == self.model and not self.is_ready)
 
     @property
     def is_idle(self) -> bool:
@@ -84,36 +83,40 @@ class ModelHost(QObject):
 
     def choose(self, model: InstalledModel | None, *, load: bool = True) -> None:
         self.model = model
-        self._submit(Job(model if load else None))
+        self.submit(Job(model if load else None))
 
     def unload(self) -> None:
-        self._submit(Job(None))
+        self.submit(Job(None))
 
-    def start_turn(self, request: Callable[[], TurnRequest]) -> Job:
+    def start_turn(self, request: Callable[[Event], TurnRequest]) -> Job:
         job = Job(self.model, request)
-        self._submit(job)
+        self.submit(job)
         return job
 
     def stop(self, job: Job) -> None:
-        if job is self._running:
-            self._cancel.set()
-        elif job is self._waiting:
-            self._waiting = Job(job.model)
+        job.cancel.set()
+        if job is self._waiting:
+            self.submit(Job(job.model))
 
     def shut_down(self) -> None:
         """Waits for the call in progress, so hide the window first."""
         self._waiting = None
-        self._cancel.set()
+        if self._running:
+            self._running.cancel.set()
         self._thread.quit()
         self._thread.wait()
         self._worker.unload()
         self._forget_running()
 
-    def _submit(self, job: Job) -> None:
+    def submit(self, job: Job) -> None:
         # A job says all that is wanted, so it takes the place of any that is still waiting.
-        self._waiting = job
+        displaced, self._waiting = self._waiting, job
         if self._running is None:
             self._hand_over()
+        elif self._running.errand:
+            self._running.cancel.set()
+        if displaced and displaced.errand:
+            self.finished.emit(displaced, str(Cancelled()))
         self.changed.emit()
 
     def _hand_over(self) -> None:
@@ -122,8 +125,6 @@ class ModelHost(QObject):
             return
         if self._running.model:
             self._marker.set(self._running.model)
-        # The only place where the flag is cleared. The worker is idle, so no stop is undone.
-        self._cancel.clear()
         self._handed_over.emit(self._running)
 
     def _forget_running(self) -> None:
@@ -133,7 +134,8 @@ class ModelHost(QObject):
 
     def _on_loaded_changed(self, loaded: LoadedModel | None) -> None:
         self.loaded = loaded
-        self._last_loaded = loaded or self._last_loaded
+        if loaded:
+            self._known[loaded.name] = loaded
         self.changed.emit()
 
     def _on_finished(self, job: Job, error: str) -> None:

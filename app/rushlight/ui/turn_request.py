@@ -1,13 +1,18 @@
 """From what a chat has stored to what the model is asked. None of it needs the GUI thread."""
 
 from collections.abc import Sequence
+from concurrent.futures import Future
+from functools import partial
 from pathlib import Path
+from threading import Event
 from typing import TYPE_CHECKING
 
 from rushlight.chat.messages import Message, ToolOffer, TurnRequest
 from rushlight.engine.constraints.formats import OutputFormat
 from rushlight.engine.sampling import SamplingOptions
+from rushlight.errors import Cancelled
 from rushlight.history.records import ChatSettings, FormatSettings, StoredMessage
+from rushlight.ui.background import detached
 
 if TYPE_CHECKING:
     from rushlight.chat.tools.toolbox import Toolbox
@@ -18,7 +23,11 @@ class RequestMaker:
         self.home = home
 
     def make(
-        self, branch: Sequence[StoredMessage], settings: ChatSettings, continuing: bool
+        self,
+        branch: Sequence[StoredMessage],
+        settings: ChatSettings,
+        continuing: bool,
+        cancel: Event,
     ) -> TurnRequest:
         messages = [_as_message(stored) for stored in branch]
         if settings.system_prompt.strip():
@@ -28,20 +37,28 @@ class RequestMaker:
             SamplingOptions().changed(settings.sampling),
             settings.thinking,
             continuing,
-            tools=self._offer(settings) if settings.offers_tools else None,
+            tools=self._offer(settings, cancel) if settings.offers_tools else None,
             output_format=output_format(settings.format),
         )
 
-    def toolbox(self, granted: Path | None) -> "Toolbox":
-        # Imported late, so that the window starts sooner.
-        from rushlight.chat.tools.toolbox import Toolbox
+    def toolbox(self, granted: Path | None) -> Future["Toolbox"]:
+        return detached(partial(_load_toolbox, self.home, granted))
 
-        return Toolbox.load(self.home, granted)
+    def _offer(self, settings: ChatSettings, cancel: Event) -> ToolOffer:
+        from rushlight.chat.tools.running import wait_for
 
-    def _offer(self, settings: ChatSettings) -> ToolOffer:
         granted = Path(settings.granted_folder) if settings.granted_folder else None
         chosen, toolbox = settings.tools, self.toolbox(granted)
-        return ToolOffer(toolbox.pick(chosen.names), chosen.strict, chosen.required)
+        if not wait_for(toolbox, cancel):
+            raise Cancelled
+        return ToolOffer(toolbox.result().pick(chosen.names), chosen.strict, chosen.required)
+
+
+def _load_toolbox(home: Path, granted: Path | None) -> "Toolbox":
+    # Imported late, so that the window starts sooner.
+    from rushlight.chat.tools.toolbox import Toolbox
+
+    return Toolbox.load(home, granted)
 
 
 def output_format(chosen: FormatSettings) -> OutputFormat | None:

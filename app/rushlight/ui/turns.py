@@ -3,6 +3,7 @@
 import dataclasses
 from collections.abc import Callable
 from functools import partial
+from threading import Event
 
 from msgspec.structs import replace
 from PySide6.QtCore import QObject, QTimer, Signal
@@ -138,7 +139,7 @@ class Turns(QObject):
 
     def _prepare(
         self, chat_id: int, branch: list[int], question: StoredMessage | None, continuing: bool
-    ) -> tuple[Generation, Callable[[], TurnRequest]]:
+    ) -> tuple[Generation, Callable[[Event], TurnRequest]]:
         if (model := self._host.model) is None:
             raise RushlightError("Choose a model first.")
         settings = self._store.settings(chat_id)
@@ -187,7 +188,12 @@ class Turns(QObject):
     def _on_finished(self, job: Job, error: str) -> None:
         if (turn := self.current) and job is turn.job:
             self._fail(turn, error or "The model ended without a reply.")
-        elif error and job.request is None and job.model and job.model == self._host.model:
+        elif (
+            error
+            and not (job.request or job.errand)
+            and job.model
+            and job.model == self._host.model
+        ):
             self._notices.post("model", f"{job.model.display_name} did not load. {error}")
 
     def _fail(self, turn: Turn, error: str) -> None:

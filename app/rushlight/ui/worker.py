@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from threading import Event
 from typing import TYPE_CHECKING
 
@@ -21,11 +21,15 @@ Loader = Callable[[ModelFiles], "Chat"]
 
 @dataclass(frozen=True, eq=False)
 class Job:
-    """Have this model in memory, or none, and then answer the request if there is one."""
+    """Have this model in memory, or none, and then answer the request or run the errand."""
 
     model: InstalledModel | None
-    request: Callable[[], TurnRequest] | None = None
+    request: Callable[[Event], TurnRequest] | None = None
     """Made on the worker's thread, since making it reads files and compiles grammars."""
+    errand: Callable[["Chat", Event], object] | None = None
+    """Other work with the model. It gives way to whatever is asked next."""
+    cancel: Event = field(default_factory=Event)
+    """Its own, and never cleared, so no later job can undo a stop or inherit one."""
 
 
 @dataclass(frozen=True)
@@ -50,9 +54,9 @@ class Worker(QObject):
     finished = Signal(object, str)
     """A job, and its error if it had one."""
 
-    def __init__(self, loader: Loader, cancel: Event) -> None:
+    def __init__(self, loader: Loader) -> None:
         super().__init__()
-        self._loader, self._cancel = loader, cancel
+        self._loader = loader
         self._model: InstalledModel | None = None
         self._chat: Chat | None = None
 
@@ -60,12 +64,14 @@ class Worker(QObject):
     def run(self, job: Job) -> None:
         error = ""
         try:
-            request = job.request() if job.request else None
+            request = job.request(job.cancel) if job.request else None
             if job.model != self._model:
                 self._load(job.model)
             if request and self._chat:
-                for event in self._chat.respond(request, self._cancel):
+                for event in self._chat.respond(request, job.cancel):
                     self.reported.emit(job, event)
+            if job.errand and self._chat and not job.cancel.is_set():
+                job.errand(self._chat, job.cancel)
         except RushlightError as failure:
             error = str(failure)
         except Exception as failure:  # Even after a bug, the window must hear that the job is over.

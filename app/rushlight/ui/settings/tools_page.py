@@ -48,9 +48,11 @@ class ToolsPage(QWidget):
         self._editor, self._requests = editor, workspace.requests
         self._background, self._notices = workspace.background, workspace.notices
         self._toolbox: Toolbox | None = None
+        self._loading: Future[Toolbox] | None = None
         self.switches: dict[str, Switch] = {}
         self._list = column(spacing=10)
         self.paused = label("Tools are off while a format is set.", "small", "accent", wrap=True)
+        self.waiting = label("Waiting for your tool files to load…", "small", "muted", wrap=True)
         self.problems = label("", "small", "danger", wrap=True)
         self.problems.setMinimumWidth(1)
         self.problems.hide()
@@ -67,6 +69,7 @@ class ToolsPage(QWidget):
             column(
                 label("The model may call", strong=True),
                 self.paused,
+                self.waiting,
                 self._list,
                 14,
                 label("The folder that it may read", strong=True),
@@ -88,14 +91,20 @@ class ToolsPage(QWidget):
 
     def showEvent(self, event: QShowEvent) -> None:
         # Loading runs the user's Python files, so it waits until the page is asked for.
-        if not event.spontaneous():
+        if not event.spontaneous() and self._loading is None:
             self._load()
 
     def _load(self) -> None:
         # Any folder will do to have the reader listed: nothing is called from here.
-        self._background.run(partial(self._requests.toolbox, self._requests.home), self._on_loaded)
+        self._loading = self._requests.toolbox(self._requests.home)
+        self._background.watch(self._loading, self._on_loaded)
+        self.waiting.show()
 
     def _on_loaded(self, outcome: Future["Toolbox"]) -> None:
+        if outcome is not self._loading:
+            return
+        self._loading = None
+        self.waiting.hide()
         self._toolbox = outcome.result()
         self.problems.setText("\n".join(self._toolbox.problems))
         self.problems.setVisible(bool(self._toolbox.problems))
