@@ -62,7 +62,7 @@ def load(store, tmp_path):
     def load(data):
         file = tmp_path / "chat.json"
         file.write_bytes(data if isinstance(data, bytes) else json.dumps(data).encode())
-        return importing.add_chat(store, importing.read_chat(file))
+        return importing.add_chat(store, importing.read_chat(file, store.files))
 
     return load
 
@@ -74,17 +74,17 @@ def test_an_export_imports_as_the_same_tree(store, add_chat, load):
     store.choose_version(store.message(answer))
     store.hold_settings(chat, ChatSettings("Be kind.", {"temperature": 0.1}, thinking=False))
     store.hold_draft(chat, "unsent")
-    exported = to_json(store, chat)
+    exported = b"".join(to_json(store, chat)).decode()
 
     copy = load(exported.encode())
-    assert to_json(store, copy) == exported
+    assert b"".join(to_json(store, copy)).decode() == exported
     assert [store.message(key).content for key in store.branch(copy)] == ["q1", "a1", "q2"]
 
 
 def test_rounds_are_exported_and_imported_whole(store, add_chat, load):
     chat = add_chat("q")
     store.add_message(chat, store.branch(chat)[0], "assistant", "a", rounds=(ROUND,))
-    copy = load(to_json(store, chat).encode())
+    copy = load(b"".join(to_json(store, chat)))
     assert store.message(store.branch(copy)[1]).rounds == (ROUND,)
     markdown = to_markdown(store, copy)
     assert "> Hm.\n\nLooking.\n\nTool call:" in markdown
@@ -94,7 +94,7 @@ def test_rounds_are_exported_and_imported_whole(store, add_chat, load):
 def test_a_granted_folder_is_neither_exported_nor_imported(store, add_chat, load):
     chat = add_chat("q")
     store.hold_settings(chat, ChatSettings(granted_folder="/private"))
-    assert "/private" not in to_json(store, chat)
+    assert "/private" not in b"".join(to_json(store, chat)).decode()
     assert store.settings(load(VERSION_1 | {"settings": {"granted_folder": "/"}})) == ChatSettings()
 
 

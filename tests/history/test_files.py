@@ -8,6 +8,7 @@ from rushlight.history import importing
 from rushlight.history.database import Database, StoreError
 from rushlight.history.exporting import to_json, to_markdown
 from rushlight.history.store import Store
+from rushlight.media.attach import attach_bytes
 from tests.support.media_files import clip, picture
 
 
@@ -23,7 +24,7 @@ def elsewhere(tmp_path):
     def load(text):
         (tmp_path / "chat.json").write_text(text, encoding="utf-8")
         other = Store(Database(None), tmp_path / "other")
-        chat = importing.add_chat(other, importing.read_chat(tmp_path / "chat.json"))
+        chat = importing.add_chat(other, importing.read_chat(tmp_path / "chat.json", other.files))
         return other.message(other.branch(chat)[0]).attachments
 
     return load
@@ -68,7 +69,7 @@ def test_a_draft_holds_its_file_until_a_copy_can_be_made(store, path, copies):
 def test_an_export_carries_its_files(store, elsewhere):
     items = picture(), clip()
     chat = chat_with(store, *items)
-    imported = elsewhere(to_json(store, chat))
+    imported = elsewhere(b"".join(to_json(store, chat)).decode())
     assert imported == items and [each.read() for each in imported] == [i.read() for i in items]
     assert "Attached: picture-0.png" in to_markdown(store, chat)
 
@@ -76,11 +77,11 @@ def test_an_export_carries_its_files(store, elsewhere):
 def test_a_lost_copy_keeps_its_name_through_an_export(store, path, elsewhere):
     chat = chat_with(store, picture())
     (path.parent / "attachments" / picture().digest).unlink()
-    assert elsewhere(to_json(store, chat)) == (picture(),)
+    assert elsewhere(b"".join(to_json(store, chat)).decode()) == (picture(),)
 
 
 def test_an_import_believes_neither_a_digest_nor_a_path(store, elsewhere):
-    document = json.loads(to_json(store, chat_with(store, picture())))
+    document = json.loads(b"".join(to_json(store, chat_with(store, picture()))).decode())
     document["files"][picture().digest] = base64.b64encode(picture(1).read()).decode()
     with pytest.raises(RushlightError, match="damaged"):
         elsewhere(json.dumps(document))
@@ -103,3 +104,12 @@ def test_a_listed_picture_or_clip_is_imported_and_an_address_is_refused(elsewher
     assert [item.digest for item in imported] == [picture().digest, clip().digest]
     with pytest.raises(RushlightError, match="image_url"):
         elsewhere(listed({"type": "image_url", "image_url": {"url": "https://example.com/a.png"}}))
+
+
+def test_an_export_needs_no_store_once_begun_and_comes_in_small_pieces(store, elsewhere):
+    large = attach_bytes(b"0123456789\n" * 90_001, "large.txt")
+    pieces = to_json(store, chat_with(store, large))
+    store.database.close()
+    pieces = list(pieces)
+    assert max(map(len, pieces)) <= 2**20 < sum(map(len, pieces))
+    assert elsewhere(b"".join(pieces).decode())[0].read() == large.read()

@@ -91,9 +91,10 @@ def test_export_and_import_through_the_menus(launch, tmp_path, monkeypatch):
     assert app.shown() == ["../a/b: c?", "Hello there."]
 
     app.command("Export as Markdown…")
+    app.wait(lambda: app.notices.text("action").startswith("Exported"))
     assert file.read_text(encoding="utf-8").endswith("## alpha\n\nHello there.\n")
     app.command("Import a chat…")
     app.wait(lambda: "it is not JSON" in app.notices.text("action"))
     file = tmp_path / "missing" / "chat.md"
     app.command("Export as Markdown…")
-    assert "Cannot write" in app.notices.text("action")
+    app.wait(lambda: "Cannot write" in app.notices.text("action"))

@@ -1,8 +1,9 @@
 """A chat as a file: Markdown to read, or JSON with every version, which can be imported."""
 
+import base64
 import json
 import re
-from contextlib import suppress
+from collections.abc import Iterable, Iterator
 from itertools import chain
 from typing import Annotated
 
@@ -13,11 +14,14 @@ from rushlight.errors import RushlightError
 from rushlight.history.files import FileRecord
 from rushlight.history.records import ChatSettings, Generation
 from rushlight.history.store import Store
+from rushlight.media.attachment import Attachment
 
 FORMAT = "rushlight-chat"
 VERSION = 1
 
 _YEAR_3000 = 32_503_680_000
+# A multiple of three, so that the pieces of Base64 join. Each holds up other threads briefly.
+_PIECE_BYTES = 3 << 18
 
 
 class ExportedMessage(msgspec.Struct):
@@ -46,7 +50,8 @@ class ExportedChat(msgspec.Struct, kw_only=True):
     """The attached files by their digests. A copy that has been lost is absent."""
 
 
-def to_json(store: Store, chat_id: int) -> str:
+def to_json(store: Store, chat_id: int) -> Iterator[bytes]:
+    """The store is read at once. The files are read as the result is, which any thread may do."""
     messages, unsent = store.messages(chat_id), store.draft_attachments(chat_id)
     shown = store.shown_ids(chat_id)
     numbers: dict[int | None, int] = {key: number for number, key in enumerate(messages, 1)}
@@ -71,10 +76,25 @@ def to_json(store: Store, chat_id: int) -> str:
             for message in messages.values()
         ],
     )
-    for item in chain(unsent, *(message.attachments for message in messages.values())):
-        with suppress(RushlightError):  # A lost file must not keep the words from being saved.
-            chat.files[item.digest] = item.read()
-    return msgspec.json.format(msgspec.json.encode(chat).decode()) + "\n"
+    items = chain(unsent, *(message.attachments for message in messages.values()))
+    return _json_pieces(chat, {item.digest: item for item in items}.values())
+
+
+def _json_pieces(chat: ExportedChat, items: Iterable[Attachment]) -> Iterator[bytes]:
+    # `files` is the last field and still empty, so its entries go before the two closing braces.
+    yield msgspec.json.format(msgspec.json.encode(chat)).removesuffix(b"}\n}")
+    comma = ""
+    for item in items:
+        try:
+            data = item.read()
+        except RushlightError:
+            continue  # A lost file must not keep the words from being saved.
+        yield f'{comma}\n    "{item.digest}": "'.encode()
+        for start in range(0, len(data), _PIECE_BYTES):
+            yield base64.b64encode(data[start : start + _PIECE_BYTES])
+        yield b'"'
+        comma = ","
+    yield b"}\n}\n"
 
 
 def to_markdown(store: Store, chat_id: int) -> str:

@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterable
 from dataclasses import replace
 from functools import cache
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +14,7 @@ from rushlight.chat.messages import MAX_MESSAGE_CHARACTERS
 from rushlight.engine.sampling import SamplingOptions
 from rushlight.errors import RushlightError
 from rushlight.history.exporting import FORMAT, VERSION, ExportedChat
-from rushlight.history.files import FileRecord
+from rushlight.history.files import FileRecord, KeptFiles
 from rushlight.history.message_lists import from_message_list
 from rushlight.history.records import StoredMessage
 from rushlight.history.store import Store
@@ -23,12 +24,13 @@ from rushlight.media.attachment import Attachment
 MAX_FILE_BYTES = 1_000_000_000
 
 
-def read_chat(path: Path) -> ExportedChat:
-    """The file's chat, checked through. This can take seconds, and any thread may call it."""
+def read_chat(path: Path, kept: KeptFiles) -> ExportedChat:
+    """The chat, checked through, its files moved to `kept`. Slow, and any thread may call it."""
     try:
         if path.stat().st_size > MAX_FILE_BYTES:
             raise RushlightError(f"the limit is {MAX_FILE_BYTES // 10**6:,} MB")
         chat = _parse(json.loads(path.read_bytes()))
+        files, chat.files = chat.files, {}
         msgspec.json.encode(chat)  # Finds half a surrogate pair, which JSON allows and SQLite not.
         _check(chat)
     except OSError as error:
@@ -39,6 +41,9 @@ def read_chat(path: Path) -> ExportedChat:
         raise RushlightError(f"Cannot import {path.name}: it is not Unicode text.") from error
     except (ValueError, RecursionError, RushlightError) as error:
         raise RushlightError(f"Cannot import {path.name}: {str(error).rstrip('.')}.") from error
+    for record in chain(chat.draft_attachments, *(each.attachments for each in chat.messages)):
+        if (data := files.pop(record.digest, None)) is not None:
+            kept.keep(replace(kept.attachment(record), source=data))
     return chat
 
 
@@ -93,13 +98,10 @@ def _check(chat: ExportedChat) -> None:
 
 
 def add_chat(store: Store, chat: ExportedChat) -> int:
-    """Add the chat to the store, whole or not at all, and return its id."""
+    """Add what `read_chat` gave to the store, whole or not at all, and return its id."""
 
     def attachments(records: Iterable[FileRecord]) -> tuple[Attachment, ...]:
-        items = map(store.files.attachment, records)
-        return tuple(
-            replace(item, source=chat.files.get(item.digest, item.source)) for item in items
-        )
+        return tuple(map(store.files.attachment, records))
 
     added: dict[int, StoredMessage] = {}
     with store.transaction():

@@ -1,24 +1,20 @@
 """What can be done to a chat as a whole: start, rename, pin, delete, export and import."""
 
-import re
 from concurrent.futures import Future
 from functools import partial
 from pathlib import Path
 from typing import Literal
 
-from PySide6.QtCore import QObject, QPoint, QSaveFile, QStandardPaths, Qt
+from PySide6.QtCore import QObject, QPoint, Qt
 from PySide6.QtWidgets import QFileDialog
 
-from rushlight.errors import RushlightError
 from rushlight.history.exporting import ExportedChat, to_json, to_markdown
 from rushlight.history.importing import add_chat, read_chat
 from rushlight.ui.chat_page import ChatPage
+from rushlight.ui.saving import ask_where, documents, save
 from rushlight.ui.sidebar import Sidebar
 from rushlight.ui.widgets import add_item, popup_menu
 from rushlight.ui.workspace import Workspace
-
-_FORMATS = {"md": ("Markdown", to_markdown), "json": ("JSON", to_json)}
-_UNFIT_FOR_FILE_NAMES = re.compile(r'[\\/:*?"<>|\x00-\x1f]')
 
 
 class ChatCommands(QObject):
@@ -30,7 +26,7 @@ class ChatCommands(QObject):
             workspace.turns,
         )
         self._autosave, self._page, self._sidebar = workspace.autosave, page, sidebar
-        self._background = workspace.background
+        self._workspace = workspace
         self._deleted: list[int] = []
         sidebar.new_chat.clicked.connect(self.new)
         sidebar.list.menu_requested.connect(self._show_menu)
@@ -78,24 +74,24 @@ class ChatCommands(QObject):
                 self._open(self._deleted.pop())
 
     def export(self, chat_id: int, extension: Literal["md", "json"]) -> None:
-        kind, render = _FORMATS[extension]
         with self._notices.reporting():
-            chat = self._store.chat(chat_id)
-            name = _UNFIT_FOR_FILE_NAMES.sub(" ", chat.title[:60] if chat else "").strip(". …")
-            suggested = _documents() / f"{name or 'Chat'}.{extension}"
-            path, _ = QFileDialog.getSaveFileName(
-                self._page, f"Export as {kind}", str(suggested), f"{kind} (*.{extension})"
-            )
-            if path:
-                _write(path, render(self._store, chat_id))
-                self._notices.post("action", f"Exported to {path}.", error=False, seconds=6)
+            chat, kind = self._store.chat(chat_id), "JSON" if extension == "json" else "Markdown"
+            if path := ask_where(self._page, kind, chat.title if chat else "", extension):
+                pieces = (
+                    to_json(self._store, chat_id)
+                    if extension == "json"
+                    else [to_markdown(self._store, chat_id).encode()]
+                )
+                save(self._workspace, self._notices, path, pieces)
 
     def import_file(self) -> None:
         path, _ = QFileDialog.getOpenFileName(
-            self._page, "Import a chat", str(_documents()), "JSON (*.json);;All files (*)"
+            self._page, "Import a chat", str(documents()), "JSON (*.json);;All files (*)"
         )
         if path:
-            self._background.run(partial(read_chat, Path(path)), self._on_read)
+            self._notices.post("action", f"Importing {Path(path).name}…", error=False)
+            read = partial(read_chat, Path(path), self._store.files)
+            self._workspace.background.run(read, self._on_read)
 
     def _on_read(self, outcome: Future[ExportedChat]) -> None:
         with self._notices.reporting():
@@ -123,15 +119,3 @@ class ChatCommands(QObject):
         menu.addSeparator()
         add_item(menu, "Delete", partial(self.delete, chat_id))
         menu.popup(place)
-
-
-def _documents() -> Path:
-    return Path(QStandardPaths.writableLocation(QStandardPaths.StandardLocation.DocumentsLocation))
-
-
-def _write(path: str, text: str) -> None:
-    """A write that fails leaves any earlier file of that name as it was."""
-    file, data = QSaveFile(path), text.encode()
-    opened = file.open(QSaveFile.OpenModeFlag.WriteOnly)
-    if not (opened and file.write(data) == len(data) and file.commit()):
-        raise RushlightError(f"Cannot write {path}: {file.errorString()}.")
