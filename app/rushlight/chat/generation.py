@@ -45,7 +45,7 @@ class Generation:
     def __init__(self, model: Model, dialect: Dialect, task: Task, cancel: Event) -> None:
         self._began = perf_counter()
         self._model, self._task, self._cancel = model, task, cancel
-        self._format = dialect.format
+        self.format = dialect.format
         self.prompt, written = self._build_prompt(dialect)
         self._input = [*self.prompt.tokens, *written]
         if len(self._input) >= model.contract.context:
@@ -55,8 +55,8 @@ class Generation:
             )
         # Even where none is on offer any more, a call is taken out of the answer.
         names = [tool.name for tool in task.request.tools.tools] if task.request.tools else []
-        opened = self._format.reasoning.is_open_after(self.prompt.text)
-        self.parser = ReplyParser(self._format, names, in_reasoning=opened)
+        self.opens_in_reasoning = self.format.reasoning.is_open_after(self.prompt.text)
+        self.parser = ReplyParser(self.format, names, in_reasoning=self.opens_in_reasoning)
         self._guide = self._make_guide()
         self.writer = ReplyWriter(model.tokenizer, self.parser, self._guide)
         for token in written:
@@ -118,9 +118,9 @@ class Generation:
         prompt = builder.build(request.messages, request.thinking, room, tools, task.rounds)
         if not task.unfinished:
             return prompt, ()
-        opened = self._format.reasoning.is_open_after(prompt.text)
+        opened = self.format.reasoning.is_open_after(prompt.text)
         written = tokens_so_far(
-            task.unfinished, self._model.tokenizer, self._format, in_reasoning=opened
+            task.unfinished, self._model.tokenizer, self.format, in_reasoning=opened
         )
         room += len(written)
         return builder.build(request.messages, request.thinking, room, tools, task.rounds), written
@@ -129,18 +129,18 @@ class Generation:
         model, request, offer = self._model, self._task.request, self._task.offer
         opening = None
         if request.thinking is not False and not self.parser.in_reasoning:
-            opening = model.tokenizer.marker_id(self._format.reasoning.opening)
+            opening = model.tokenizer.marker_id(self.format.reasoning.opening)
         if request.output_format:
             lark = request.output_format.lark
             return AnswerGuide(model, lark, self.parser, opening=opening, verbatim=True)
         if offer and offer.required and not self._task.rounds:
-            lark = call_grammar(model, self._format, offer)
+            lark = call_grammar(model, self.format, offer)
             return AnswerGuide(model, lark, self.parser, opening=opening, verbatim=False)
         if offer and (offer.strict or offer.required):
-            lark = call_grammar(model, self._format, offer)
-            return CallGuide(model, lark, self.parser, self._format)
+            lark = call_grammar(model, self.format, offer)
+            return CallGuide(model, lark, self.parser, self.format)
         if request.tools:
-            return CallGuide(model, None, self.parser, self._format)
+            return CallGuide(model, None, self.parser, self.format)
         return None
 
     def encode_media(self) -> None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, ClassVar, Protocol
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, Protocol
 
 from rushlight.engine.sampling import SamplingOptions
 
@@ -15,6 +15,8 @@ if TYPE_CHECKING:
     from rushlight.engine.model import Model
     from rushlight.engine.program import Logits
 
+Runtime = Literal["rushlight", "react-native-executorch"]
+
 
 class Sampler(Protocol):
     def sample(self, logits: "Logits", allowed: "Mask | None" = None) -> int:
@@ -25,7 +27,7 @@ class Sampler(Protocol):
 class Policy:
     """Rushlight's own way."""
 
-    name: ClassVar[str] = "rushlight"
+    name: ClassVar[Runtime] = "rushlight"
 
     def sampling(self, values: Mapping[str, Any]) -> SamplingOptions:
         """`values`, such as a model's recommended ones and then the user's, over the defaults."""

@@ -90,7 +90,7 @@ class PhoneSampler:
         shares = _softmax(logits[kept])
         if options.top_p < 1:
             kept = kept[: np.searchsorted(shares.cumsum(), np.float32(options.top_p)) + 1]
-        return kept[shares[: len(kept)] >= shares[0] * options.min_p]
+        return kept[: np.count_nonzero(shares >= shares[0] * options.min_p)]
 
     def _draw(self, logits: Logits, kept: NDArray[np.int64]) -> int:
         options, numbers = self._options, iter(chances(self._seed, len(self._written)))
@@ -107,4 +107,5 @@ class PhoneSampler:
 
 def _softmax(descending: Logits) -> Logits:
     weights: Logits = np.exp(descending - descending[0])
-    return weights / weights.cumsum()[-1]
+    weights /= weights.cumsum()[-1]  # Summed in order, which `sum` does not do.
+    return weights

@@ -1,0 +1,91 @@
+"""What a `.pte` file is made of. Nothing is loaded or run, so this takes a moment at any size."""
+
+from collections import Counter
+from dataclasses import dataclass
+from pathlib import Path
+
+from rushlight.engine.contract import read_contract
+from rushlight.engine.program_file import Method, ProgramFile, Tensor, Value
+from rushlight.engine.state import find_state
+
+
+@dataclass(frozen=True)
+class MethodFacts:
+    name: str
+    inputs: tuple[str, ...]
+    """Such as `int64 up to [1, 2047]`."""
+    outputs: tuple[str, ...]
+    operators: dict[str, int]
+    """How often each is called outside the backends, most often first."""
+    backends: dict[str, int]
+    """How many parts of the graph each runs."""
+    planned_bytes: int
+
+
+@dataclass(frozen=True)
+class Memory:
+    """Bytes, with the context full. A cache takes memory only as far as it is used."""
+
+    file: int
+    cache: int
+    carried: int
+    """State that a change of position does not rewind: convolutions, or a ring."""
+    activations: int
+
+
+@dataclass(frozen=True)
+class Anatomy:
+    kind: str
+    modalities: tuple[str, ...]
+    context: int
+    chunk: int
+    vocabulary: int
+    metadata: dict[str, str]
+    """What each method without inputs returns."""
+    methods: tuple[MethodFacts, ...]
+    memory: Memory
+
+
+def describe_model(program: Path) -> Anatomy:
+    file = ProgramFile(program)
+    contract = read_contract(file)
+    methods = [method for method in file.methods.values() if method.input_indices]
+    metadata = {
+        name: ", ".join(map(_described, file.constants(name) or ()))
+        for name, method in sorted(file.methods.items())
+        if not method.input_indices
+    }
+    state = find_state(file, file.methods[contract.decoder])
+    cache = sum(cache.placement.size for cache in state.caches)
+    carried = sum(place.size for place in state.carried)
+    planned = sum(sum(method.arena_sizes) for method in methods)
+    return Anatomy(
+        kind=contract.kind,
+        modalities=contract.modalities,
+        context=contract.context,
+        chunk=contract.chunk,
+        vocabulary=contract.vocabulary,
+        metadata=metadata,
+        methods=tuple(map(_facts, methods)),
+        memory=Memory(file.size, cache, carried, planned - cache - carried),
+    )
+
+
+def _facts(method: Method) -> MethodFacts:
+    def calls(kind: str) -> dict[str, int]:
+        return dict(Counter(s.name for s in method.instructions if s.kind == kind).most_common())
+
+    return MethodFacts(
+        name=method.name,
+        inputs=tuple(map(_described, method.inputs)),
+        outputs=tuple(map(_described, method.outputs)),
+        operators=calls("kernel"),
+        backends=calls("delegate"),
+        planned_bytes=sum(method.arena_sizes),
+    )
+
+
+def _described(value: Value) -> str:
+    if not isinstance(value, Tensor):
+        return str(value)
+    return f"{value.dtype} {'up to ' * value.dynamic}{list(value.shape)}"

@@ -1,0 +1,158 @@
+"""Two models on the same requests: their replies, how far they agree, their speed and memory."""
+
+import secrets
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, closing
+from dataclasses import dataclass, replace
+from threading import Event
+from time import perf_counter
+
+import numpy as np
+import psutil
+
+from rushlight.chat.messages import PermissionRequest, Reply, TurnEvent, TurnRequest
+from rushlight.chat.session import Chat
+from rushlight.engine.files import ModelFiles
+from rushlight.errors import Cancelled
+from rushlight.lab.replay import Exchange, OnProgress, Replay, log_probabilities, no_progress
+from rushlight.lab.tokens import read_tokens, token_after
+from rushlight.models.library import InstalledModel
+
+OnEvent = Callable[[int, int, TurnEvent], None]
+"""Takes the request's index, the side (0 or 1), and an event of that side's turn."""
+
+_STAGE = "Comparing the models"
+
+
+@dataclass(frozen=True)
+class Agreement:
+    """Over the first model's replies, with both models given the same text so far."""
+
+    positions: int = 0
+    same_top: int = 0
+    kl_sum: float | None = None
+    """KL(first || second) in nats. None where the vocabularies differ."""
+
+    @property
+    def top_token(self) -> float | None:
+        return self.same_top / self.positions if self.positions else None
+
+    @property
+    def mean_kl(self) -> float | None:
+        return self.kl_sum / self.positions if self.kl_sum is not None and self.positions else None
+
+
+@dataclass(frozen=True)
+class Side:
+    name: str
+    replies: tuple[Reply, ...]
+    load_s: float
+    memory: int
+    """How many bytes this process's resident memory grew by as the model loaded and replied."""
+
+    @property
+    def prefill_tokens_per_s(self) -> float:
+        spent = sum(reply.timings.prefill_s for reply in self.replies)
+        return sum(reply.timings.prefill_tokens for reply in self.replies) / (spent or 1)
+
+    @property
+    def decode_tokens_per_s(self) -> float:
+        spent = sum(reply.timings.decode_s for reply in self.replies)
+        return sum(reply.timings.decode_tokens for reply in self.replies) / (spent or 1)
+
+
+@dataclass(frozen=True)
+class Comparison:
+    sides: tuple[Side, Side]
+    agreements: tuple[Agreement, ...]
+    """One for each request."""
+
+    @property
+    def overall(self) -> Agreement:
+        kls = [each.kl_sum for each in self.agreements if each.kl_sum is not None]
+        return Agreement(
+            sum(each.positions for each in self.agreements),
+            sum(each.same_top for each in self.agreements),
+            sum(kls) if kls else None,
+        )
+
+
+def compare_models(
+    models: tuple[InstalledModel, InstalledModel],
+    requests: Sequence[TurnRequest],
+    cancel: Event,
+    on_progress: OnProgress = no_progress,
+    on_event: OnEvent | None = None,
+    load: Callable[[ModelFiles], Chat] = Chat.load,
+) -> Comparison:
+    """Loads both models, and frees them again. Both get the same settings and the same seed."""
+    requests = [_seeded(request) for request in requests]
+    chats, sides, process = [], [], psutil.Process()
+    with ExitStack() as loaded:
+        for number, model in enumerate(models):
+            on_progress(f"Loading {model.name}", 0, 1)
+            before, began = process.memory_info().rss, perf_counter()
+            chats.append(loaded.enter_context(closing(load(model.files))))
+            load_s, replies = perf_counter() - began, []
+            for index, request in enumerate(requests):
+                on_progress(f"Asking {model.name}", index, len(requests))
+                for event in chats[-1].respond(request, cancel):
+                    if isinstance(event, PermissionRequest):
+                        event.answer.set_result(False)  # It would run once for each model.
+                    elif on_event:
+                        on_event(index, number, event)
+                if cancel.is_set():
+                    raise Cancelled
+                assert isinstance(event, Reply)
+                replies.append(event)
+            grown = max(0, process.memory_info().rss - before)
+            sides.append(Side(model.name, tuple(replies), load_s, grown))
+        shared = chats[0].model.tokenizer.shares_vocabulary(chats[1].model.tokenizer)
+        measure = _by_token if shared else _by_text
+        agreements = []
+        for request, *pair in zip(requests, sides[0].replies, sides[1].replies, strict=True):
+            if any(reply.finish_reason == "error" for reply in pair):
+                agreements.append(Agreement())
+                continue
+            exchange = replace(Exchange.of(request, pair[0]), prompt_length=0)
+            first, second = (Replay(chat, exchange, cancel, on_progress) for chat in chats)
+            agreements.append(measure(first, second))
+    return Comparison((sides[0], sides[1]), tuple(agreements))
+
+
+def _seeded(request: TurnRequest) -> TurnRequest:
+    if request.sampling.seed is not None:
+        return request
+    return replace(request, sampling=replace(request.sampling, seed=secrets.randbits(32)))
+
+
+def _fitting(replay: Replay, tokens: Sequence[int]) -> Sequence[int]:
+    return tokens[: replay.model.contract.context - len(replay.prompt.tokens)]
+
+
+def _by_token(first: Replay, second: Replay) -> Agreement:
+    tokens = _fitting(second, first.written)
+    same, kl = 0, 0.0
+    for ours, theirs in zip(first.steps(tokens, _STAGE), second.steps(tokens, _STAGE), strict=True):
+        same += int(ours.argmax() == theirs.argmax())
+        reference = log_probabilities(ours)
+        kl += float(np.exp(reference) @ (reference - log_probabilities(theirs)))
+    return Agreement(len(tokens), same, kl)
+
+
+def _by_text(first: Replay, second: Replay) -> Agreement:
+    """Compares the best tokens' texts, wherever both vocabularies start a token."""
+    text = first.model.tokenizer.decode(first.written)
+    ours = dict(_best_texts(first, first.written))
+    theirs = dict(_best_texts(second, _fitting(second, second.model.tokenizer.encode(text))))
+    both = ours.keys() & theirs.keys()
+    return Agreement(len(both), sum(ours[offset] == theirs[offset] for offset in both))
+
+
+def _best_texts(replay: Replay, tokens: Sequence[int]) -> Iterator[tuple[int, str]]:
+    tokenizer, offset, whole = replay.model.tokenizer, 0, True
+    steps = zip(read_tokens(tokenizer, tokens), replay.steps(tokens, _STAGE), strict=True)
+    for index, (token, logits) in enumerate(steps):
+        if whole:
+            yield offset, token_after(tokenizer, tokens[:index], int(logits.argmax())).text
+        offset, whole = offset + len(token.text), bool(token.text)

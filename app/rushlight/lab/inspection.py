@@ -1,0 +1,132 @@
+"""A reply token by token, and branches from what it might have written instead."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from threading import Event
+
+import numpy as np
+
+from rushlight.chat.messages import Message
+from rushlight.chat.reply_parser import ReplyParser
+from rushlight.chat.reply_writer import ReplyWriter
+from rushlight.chat.session import Chat
+from rushlight.engine.program import Logits
+from rushlight.lab.replay import (
+    Exchange,
+    OnProgress,
+    Replay,
+    best_tokens,
+    log_probabilities,
+    no_progress,
+)
+from rushlight.lab.tokens import Token, read_tokens, token_after
+
+ALTERNATIVES = 8
+
+
+@dataclass(frozen=True)
+class Alternative:
+    token: Token
+    probability: float
+
+
+@dataclass(frozen=True)
+class Step:
+    token: Token
+    probability: float
+    """The model's own, before penalties, filters, temperature and formats."""
+    rank: int
+    """1 is the model's best token."""
+    alternatives: tuple[Alternative, ...]
+    """The best tokens, best first. The written one may be among them."""
+
+
+@dataclass(frozen=True)
+class Inspection:
+    prompt: tuple[Token, ...]
+    cached: int | None
+    """How many of `prompt` came from the cache, if that is known."""
+    steps: tuple[Step, ...]
+    """Where the reply ended by itself, the last is its likeliest end token."""
+    notes: tuple[str, ...]
+
+
+def inspect_reply(
+    chat: Chat,
+    exchange: Exchange,
+    cancel: Event,
+    on_progress: OnProgress = no_progress,
+    round_index: int | None = None,
+) -> Inspection:
+    """The reply's answer, or one of its rounds. `chat` must hold the model that wrote it."""
+    replay = Replay(chat, exchange, cancel, on_progress, round_index)
+    tokenizer, written = chat.model.tokenizer, replay.written
+    steps = [
+        _step(replay, written[:index], written[index], logits)
+        for index, logits in enumerate(replay.steps(written, "Replaying the reply"))
+    ]
+    ends = [token for token in replay.generation.end_ids if token < tokenizer.size]
+    if exchange.ended and ends and not (written and written[-1] in ends):
+        logits = replay.logits_after(written)
+        steps.append(_step(replay, written, ends[logits[ends].argmax()], logits))
+    prompt = tuple(read_tokens(tokenizer, replay.prompt.tokens))
+    cached = None
+    # A reply with rounds has only the sum over its passes.
+    if exchange.cached_tokens is not None and not exchange.reply.rounds:
+        reached = np.cumsum([token.positions for token in prompt])
+        cached = int(np.count_nonzero(reached <= exchange.cached_tokens))
+    return Inspection(prompt, cached, tuple(steps), _notes(replay, exchange, round_index))
+
+
+def branch(
+    chat: Chat,
+    exchange: Exchange,
+    step: int,
+    token: int,
+    cancel: Event,
+    round_index: int | None = None,
+) -> tuple[Message, bool]:
+    """The reply with `token` at `step` and nothing after it, and whether that token ends it.
+
+    Unless it does, a turn with `continue_reply` goes on from exactly these tokens.
+    """
+    replay = Replay(chat, exchange, cancel, round_index=round_index)
+    generation = replay.generation
+    ends = token in generation.end_ids
+    tokens = [*replay.written[:step], *[token] * (not ends)]
+    replay.require_fit(tokens)
+    parser = ReplyParser(generation.format, in_reasoning=generation.opens_in_reasoning)
+    writer = ReplyWriter(chat.model.tokenizer, parser)
+    for kept in tokens:
+        writer.push(kept)
+    writer.finish(cut_short=True)
+    rounds = exchange.reply.rounds[:round_index]
+    return Message("assistant", parser.content, parser.reasoning, tuple(tokens), rounds), ends
+
+
+def _step(replay: Replay, before: Sequence[int], token: int, logits: Logits) -> Step:
+    tokenizer, odds = replay.model.tokenizer, np.exp(log_probabilities(logits))
+    alternatives = tuple(
+        Alternative(token_after(tokenizer, before, other), float(odds[other]))
+        for other in best_tokens(logits, ALTERNATIVES)
+    )
+    rank = 1 + int(np.count_nonzero(logits > logits[token]))
+    return Step(token_after(tokenizer, before, token), float(odds[token]), rank, alternatives)
+
+
+def _notes(replay: Replay, exchange: Exchange, round_index: int | None) -> tuple[str, ...]:
+    prompt, notes = replay.prompt, []
+    if round_index is None and exchange.prompt_length not in (0, len(prompt.tokens)):
+        notes.append(
+            f"The reply's prompt had {exchange.prompt_length:,} tokens and this one has "
+            f"{len(prompt.tokens):,}, so the chat, its tools or the model have changed since."
+        )
+    if prompt.dropped_messages:
+        notes.append(f"The oldest {prompt.dropped_messages} messages did not fit the context.")
+    if prompt.detours and replay.model.runner.program.rewind != "position":
+        count = sum(len(detour.tokens) for detour in prompt.detours)
+        notes.append(
+            f"As on the phone, {count:,} tokens were read and discarded on the way, "
+            "and what they left in the model's state is still there."
+        )
+    return tuple(notes)

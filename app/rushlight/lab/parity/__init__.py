@@ -1,0 +1,1 @@
+"""Holds a run from elsewhere against this runtime, and says why they differ."""

@@ -1,0 +1,105 @@
+"""From one of our replies to a record, and from a record to a reply that can be replayed."""
+
+from collections.abc import Mapping
+from dataclasses import asdict, replace
+from threading import Event
+from typing import Any
+
+from rushlight.chat.messages import Message, ToolOffer, TurnRequest
+from rushlight.chat.session import Chat
+from rushlight.chat.tools.tool import Tool
+from rushlight.engine.constraints.formats import OutputFormat
+from rushlight.engine.tokenizer import Tokenizer
+from rushlight.lab.parity.record import (
+    Record,
+    RecordedFile,
+    RecordedFormat,
+    RecordedMessage,
+    RecordedOffer,
+    RecordedTool,
+)
+from rushlight.lab.parity.settings import policy_of, sampling_of
+from rushlight.lab.replay import Exchange, OnProgress, Replay, best_tokens, no_progress
+from rushlight.lab.tokens import MEDIA_ID
+from rushlight.media.attach import attach_bytes
+
+_TOP_LOGITS = 5
+
+
+def export_record(
+    chat: Chat,
+    model_name: str,
+    exchange: Exchange,
+    cancel: Event,
+    on_progress: OnProgress = no_progress,
+) -> Record:
+    """With ids and top logits, for which the reply is replayed. It holds attached files too."""
+    request, replay = exchange.request, Replay(chat, exchange, cancel, on_progress)
+    written, held_to = replay.written, request.output_format
+    top_logits = tuple(
+        tuple((token, round(float(logits[token]), 4)) for token in best_tokens(logits, _TOP_LOGITS))
+        for logits in replay.steps(written, "Replaying the reply")
+    )
+    usual = asdict(request.policy.sampling({"max_tokens": None}))
+    return Record(
+        format=1,
+        model=model_name,
+        runtime=request.policy.name,
+        messages=tuple(map(_recorded_message, request.messages[:-1])),
+        settings={k: v for k, v in asdict(request.sampling).items() if v != usual[k]},
+        thinking=request.thinking,
+        tools=_recorded_offer(request.tools) if request.tools else None,
+        output_format=held_to and RecordedFormat(held_to.kind, held_to.text, held_to.choices),
+        rounds=exchange.reply.rounds,
+        reply=chat.model.tokenizer.decode(written),
+        ended=exchange.ended,
+        cached_tokens=exchange.cached_tokens,
+        prompt_tokens=tuple(max(token, MEDIA_ID) for token in replay.prompt.tokens),
+        tokens=tuple(written),
+        top_logits=top_logits,
+    )
+
+
+def exchange_of(record: Record, recommended: Mapping[str, Any], tokenizer: Tokenizer) -> Exchange:
+    tokens = tokenizer.encode(record.reply) if record.tokens is None else record.tokens
+    reply = Message("assistant", "", tokens=tuple(tokens), rounds=record.rounds)
+    held_to = record.output_format
+    request = TurnRequest(
+        messages=(*map(_message, record.messages), reply),
+        sampling=sampling_of(record, recommended, tokenizer),
+        thinking=record.thinking,
+        tools=_offer(record.tools) if record.tools else None,
+        output_format=OutputFormat(held_to.kind, held_to.text, held_to.choices)
+        if held_to
+        else None,
+        policy=policy_of(record),
+    )
+    return Exchange(request, record.ended, len(record.prompt_tokens or ()), record.cached_tokens)
+
+
+def _recorded_message(message: Message) -> RecordedMessage:
+    files = tuple(RecordedFile(item.name, item.read(), item.offset) for item in message.attachments)
+    return RecordedMessage(
+        message.role, message.content, message.reasoning, message.tokens, message.rounds, files
+    )
+
+
+def _message(recorded: RecordedMessage) -> Message:
+    files = tuple(
+        replace(attach_bytes(file.data, file.name), offset=file.offset)
+        for file in recorded.attachments
+    )
+    return Message(
+        recorded.role, recorded.content, recorded.reasoning, recorded.tokens, recorded.rounds, files
+    )
+
+
+def _recorded_offer(offer: ToolOffer) -> RecordedOffer:
+    tools = tuple(RecordedTool(t.name, t.description, t.parameters) for t in offer.tools)
+    return RecordedOffer(tools, offer.strict, offer.required, offer.max_rounds)
+
+
+def _offer(recorded: RecordedOffer) -> ToolOffer:
+    # A replay only prints its tools.
+    tools = tuple(Tool(t.name, t.description, t.parameters, run=str) for t in recorded.offered)
+    return ToolOffer(tools, recorded.strict, recorded.required, recorded.max_rounds)

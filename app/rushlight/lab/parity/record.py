@@ -1,0 +1,132 @@
+"""The record of a run: the JSON that docs/lab.md describes."""
+
+import json
+from typing import Annotated, Any, Literal
+
+import msgspec
+
+from rushlight.chat.messages import Role, Round
+from rushlight.chat.policy import Runtime
+from rushlight.engine.constraints.formats import FormatKind
+from rushlight.errors import RushlightError
+
+FORMAT = 1
+MAX_RECORD_CHARACTERS = 50_000_000
+
+TokenId = Annotated[int, msgspec.Meta(ge=0, lt=2**31)]
+PromptId = Annotated[int, msgspec.Meta(ge=-1, lt=2**31)]
+Logit = Annotated[float, msgspec.Meta(ge=-1e9, le=1e9)]
+TopLogits = Annotated[tuple[tuple[TokenId, Logit], ...], msgspec.Meta(min_length=2)]
+
+
+class _Part(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
+    """A misspelt field is refused: ignored, it would change the verdict without a word."""
+
+
+class RecordedFile(_Part, frozen=True):
+    name: str
+    data: bytes
+    offset: TokenId = 0
+
+
+class RecordedMessage(_Part, frozen=True):
+    role: Role
+    content: str
+    reasoning: str = ""
+    tokens: tuple[TokenId, ...] = ()
+    rounds: tuple[Round, ...] = ()
+    attachments: tuple[RecordedFile, ...] = ()
+
+
+class RecordedTool(_Part, frozen=True):
+    name: str
+    description: str
+    parameters: dict[str, Any]
+
+
+class RecordedOffer(_Part, frozen=True):
+    offered: tuple[RecordedTool, ...]
+    strict: bool = False
+    required: bool = False
+    max_rounds: TokenId = 5
+
+
+class RecordedFormat(_Part, frozen=True):
+    kind: FormatKind
+    text: str = ""
+    choices: tuple[str, ...] = ()
+
+
+class Record(_Part, frozen=True, kw_only=True):
+    format: Literal[1] | None = None
+    model: str = ""
+    runtime: Runtime = "react-native-executorch"
+    messages: tuple[RecordedMessage, ...]
+    settings: dict[str, Any] | None = None
+    thinking: bool | None = None
+    tools: RecordedOffer | None = None
+    output_format: RecordedFormat | None = None
+    rounds: tuple[Round, ...] = ()
+    reply: str
+    ended: bool = False
+    cached_tokens: TokenId | None = None
+    prompt_tokens: Annotated[tuple[PromptId, ...], msgspec.Meta(min_length=1)] | None = None
+    tokens: tuple[TokenId, ...] | None = None
+    top_logits: tuple[TopLogits, ...] | None = None
+
+    def to_json(self) -> str:
+        """A field a line."""
+        fields = msgspec.to_builtins(self).items()
+        lines = (f' "{name}": {json.dumps(value, ensure_ascii=False)}' for name, value in fields)
+        return "{\n" + ",\n".join(lines) + "\n}\n"
+
+
+def read_record(text: str, source: str = "The record") -> Record:
+    """`source` names the text in an error, which also gives the place and the cause."""
+    if len(text) > MAX_RECORD_CHARACTERS:
+        raise RushlightError(
+            f"{source} is too long: the limit is {MAX_RECORD_CHARACTERS:,} characters."
+        )
+    try:
+        fields = json.loads(text.removeprefix("\ufeff"), object_pairs_hook=_without_repeats)
+        json.dumps(fields, ensure_ascii=False).encode()
+        version = fields.get("format") if isinstance(fields, dict) else None
+        if isinstance(version, int) and version > FORMAT:
+            raise RushlightError(f"{source} has format {version}, which needs a newer Rushlight.")
+        return _checked(msgspec.convert(fields, Record))
+    except json.JSONDecodeError as error:
+        cause = f"{error.msg.removesuffix(' at')} at line {error.lineno}, column {error.colno}"
+        raise RushlightError(f"{source} is not JSON: {cause}.") from error
+    except UnicodeEncodeError:
+        raise RushlightError(f"{source} has a \\u escape that is half a character.") from None
+    except RecursionError:
+        raise RushlightError(f"{source} is nested too deeply.") from None
+    except (msgspec.ValidationError, ValueError) as error:
+        raise RushlightError(f"{source} is not valid: {error}.") from error
+
+
+def pasted_record(prompt: str, reply: str, system: str = "") -> Record:
+    """One question on a phone, with the model's own settings there."""
+    if not prompt.strip():
+        raise RushlightError("The prompt is empty.")
+    opening = [RecordedMessage("system", system)] if system.strip() else []
+    return Record(messages=(*opening, RecordedMessage("user", prompt)), reply=reply.strip())
+
+
+def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    fields: dict[str, Any] = {}
+    for name, value in pairs:
+        if fields.setdefault(name, value) != value:
+            raise ValueError(f"`{name}` is given twice, with different values")
+    return fields
+
+
+def _checked(record: Record) -> Record:
+    if not record.messages or record.messages[-1].role != "user":
+        raise ValueError("The last message must be the user's question - at `$.messages`")
+    if record.top_logits is not None:
+        if record.tokens is None:
+            raise ValueError("Top logits need `tokens` - at `$.top_logits`")
+        if (steps := len(record.top_logits)) > (count := len(record.tokens)) + 1:
+            raise ValueError(f"There are {steps} steps for {count} tokens - at `$.top_logits`")
+    return record
