@@ -5,11 +5,14 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from rushlight.chat.messages import MAX_MESSAGE_CHARACTERS, Message, Reply, TurnRequest
+from rushlight.chat.phone.policy import PHONE
+from rushlight.chat.policy import OWN
 from rushlight.cli.attachments import (
     attachment_flags,
     check_attachments,
@@ -23,7 +26,6 @@ from rushlight.cli.reply_flags import reply_flags, take_format, take_tools
 from rushlight.cli.reply_output import Output, note
 from rushlight.cli.sampling_flags import given, sampling_flags
 from rushlight.cli.terminal import read_input
-from rushlight.engine.sampling import SamplingOptions
 from rushlight.errors import Cancelled, RushlightError
 from rushlight.media.attachment import Attachment
 from rushlight.models.library import ModelLibrary
@@ -43,6 +45,13 @@ _FIRST_MODEL = "smollm2-135m"
 @click.option("--system", metavar="TEXT", help="The system prompt.")
 @click.option("--think/--no-think", default=None, help="For models with a Think switch.")
 @click.option("--json", "as_json", is_flag=True, help="Print each reply as one JSON object.")
+@click.option("--match-phone", is_flag=True, help="Prompt and sample as react-native-executorch.")
+@click.option(
+    "--record",
+    type=click.Path(dir_okay=False, writable=True, path_type=Path),
+    metavar="FILE",
+    help="Save the last reply as a record, for `inspect` and `parity`.",
+)
 @attachment_flags
 @reply_flags
 @click.option("--yes", is_flag=True, help="Allow every tool call without asking.")
@@ -53,6 +62,8 @@ def chat(
     system: str | None,
     think: bool | None,
     as_json: bool,
+    match_phone: bool,
+    record: Path | None,
     yes: bool,
     **flags: Any,
 ) -> None:
@@ -65,13 +76,16 @@ def chat(
     # Whatever is wrong with the options is refused before any download.
     output_format, tools = take_format(flags), take_tools(flags)
     attached = take_attachments(flags)
-    chosen = given(flags)
-    SamplingOptions().changed(chosen)
+    policy, chosen = PHONE if match_phone else OWN, given(flags)
+    policy.sampling(chosen)
+    if record and not record.parent.is_dir():
+        raise RushlightError(f"Cannot write {record}: there is no such folder.")
     request = TurnRequest(
         messages=(Message("system", system),) if system else (),
         thinking=think,
         tools=tools,
         output_format=output_format,
+        policy=policy,
     )
     if prompt is not None:
         prompt = _read_prompt(prompt, may_be_empty=bool(attached))
@@ -85,13 +99,31 @@ def chat(
     from rushlight.chat.session import Chat
 
     session = Chat.load(installed.files)
-    request = replace(request, sampling=SamplingOptions().changed({**installed.sampling, **chosen}))
-    output = Output(as_json=as_json, allow_calls=yes)
+    request = replace(request, sampling=policy.sampling({**installed.sampling, **chosen}))
+    keep = partial(_save_record, session, installed.name, record) if record else None
+    output = Output(as_json=as_json, allow_calls=yes, after_reply=keep)
     if prompt is None:
         note(f"{installed.display_name}. Ctrl+C stops a reply, /new starts over, /quit leaves.")
         _converse(session, request, output, attached, check)
     elif _ask(session, request, _question(prompt, attached), output).finish_reason == "cancelled":
         raise Cancelled
+
+
+def _save_record(
+    session: "Chat", model: str, path: Path, request: TurnRequest, reply: Reply
+) -> None:
+    from rushlight.cli.lab_input import working
+    from rushlight.lab.parity.exchanges import export_record
+    from rushlight.lab.replay import Exchange
+
+    if reply.withdrawn or reply.finish_reason == "error":
+        return
+    with working() as (cancel, on_progress):
+        record = export_record(session, model, Exchange.of(request, reply), cancel, on_progress)
+    try:
+        path.write_text(record.to_json(), encoding="utf-8")
+    except OSError as error:
+        raise RushlightError(f"Cannot write {path}: {error.strerror}.") from error
 
 
 def _read_prompt(prompt: str, *, may_be_empty: bool) -> str:

@@ -4,7 +4,7 @@ import dataclasses
 import json
 import signal
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from threading import Event
 from typing import TYPE_CHECKING, TextIO
@@ -33,12 +33,13 @@ _CLEAR_LINE = "\r\x1b[K"
 class Output:
     as_json: bool
     allow_calls: bool
+    after_reply: Callable[[TurnRequest, Reply], None] | None = None
     _open_line: TextIO | None = None
 
     def show_turn(self, chat: "Chat", request: TurnRequest) -> Reply:
         """Ctrl+C stops the turn, not the program."""
         told: set[tuple[int, int]] = set()
-        with _cancel_on_interrupt() as cancel:
+        with cancel_on_interrupt() as cancel:
             for event in chat.respond(request, cancel):
                 if isinstance(event, Reading):
                     _show_progress(event)
@@ -57,14 +58,16 @@ class Output:
             _show_progress(Reading(0, 0))  # A stop may have left the count standing.
         self._end_line()
         if self.as_json:
-            click.echo(json.dumps(_as_json(event)))
+            click.echo(json.dumps(reply_as_json(event)))
         elif event.choice_probabilities:
             note(", ".join(f"{text} {odds:.1%}" for text, odds in event.choice_probabilities))
+        if self.after_reply:
+            self.after_reply(request, event)
         return event
 
     def _show_text(self, delta: TextDelta) -> None:
         stream: TextIO = sys.stdout if delta.part == "content" else sys.stderr
-        if delta.part == "content" and self._open_line is sys.stderr:
+        if delta.part == "content" and self._open_line not in (None, stream):
             _write("\n\n", sys.stderr)
         self._open_line = stream
         _write(delta.text, stream)
@@ -114,13 +117,17 @@ def _write(text: str, stream: TextIO) -> None:
 
 
 def _show_progress(reading: Reading) -> None:
+    under_way = 0 < reading.done < reading.total
+    show_status(f"Reading {reading.done:,} of {reading.total:,} tokens" if under_way else "")
+
+
+def show_status(text: str) -> None:
+    """One line in a terminal, which the next replaces."""
     if sys.stderr.isatty():
-        under_way = 0 < reading.done < reading.total
-        status = f"Reading {reading.done:,} of {reading.total:,} tokens" if under_way else ""
-        click.echo(_CLEAR_LINE + status, nl=False, err=True)
+        click.echo(_CLEAR_LINE + printable(text), nl=False, err=True)
 
 
-def _as_json(reply: Reply) -> dict[str, object]:
+def reply_as_json(reply: Reply) -> dict[str, object]:
     timings = reply.timings
     parts: list[Round | Reply] = [*reply.rounds, reply]
     return {
@@ -146,7 +153,7 @@ def _as_json(reply: Reply) -> dict[str, object]:
 
 
 @contextmanager
-def _cancel_on_interrupt() -> Iterator[Event]:
+def cancel_on_interrupt() -> Iterator[Event]:
     cancel = Event()
     previous = signal.signal(signal.SIGINT, lambda number, frame: cancel.set())
     try:

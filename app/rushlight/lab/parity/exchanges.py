@@ -35,7 +35,7 @@ def export_record(
 ) -> Record:
     """With ids and top logits, for which the reply is replayed. It holds attached files too."""
     request, replay = exchange.request, Replay(chat, exchange, cancel, on_progress)
-    written, held_to = replay.written, request.output_format
+    written = replay.written
     top_logits = tuple(
         tuple((token, round(float(logits[token]), 4)) for token in best_tokens(logits, _TOP_LOGITS))
         for logits in replay.steps(written, "Replaying the reply")
@@ -49,7 +49,7 @@ def export_record(
         settings={k: v for k, v in asdict(request.sampling).items() if v != usual[k]},
         thinking=request.thinking,
         tools=_recorded_offer(request.tools) if request.tools else None,
-        output_format=held_to and RecordedFormat(held_to.kind, held_to.text, held_to.choices),
+        output_format=_recorded_format(request.output_format),
         rounds=exchange.reply.rounds,
         reply=chat.model.tokenizer.decode(written),
         ended=exchange.ended,
@@ -63,15 +63,12 @@ def export_record(
 def exchange_of(record: Record, recommended: Mapping[str, Any], tokenizer: Tokenizer) -> Exchange:
     tokens = tokenizer.encode(record.reply) if record.tokens is None else record.tokens
     reply = Message("assistant", "", tokens=tuple(tokens), rounds=record.rounds)
-    held_to = record.output_format
     request = TurnRequest(
         messages=(*map(_message, record.messages), reply),
         sampling=sampling_of(record, recommended, tokenizer),
         thinking=record.thinking,
         tools=_offer(record.tools) if record.tools else None,
-        output_format=OutputFormat(held_to.kind, held_to.text, held_to.choices)
-        if held_to
-        else None,
+        output_format=_format(record.output_format),
         policy=policy_of(record),
     )
     return Exchange(request, record.ended, len(record.prompt_tokens or ()), record.cached_tokens)
@@ -92,6 +89,14 @@ def _message(recorded: RecordedMessage) -> Message:
     return Message(
         recorded.role, recorded.content, recorded.reasoning, recorded.tokens, recorded.rounds, files
     )
+
+
+def _recorded_format(format: OutputFormat | None) -> RecordedFormat | None:
+    return RecordedFormat(format.kind, format.text, format.choices) if format else None
+
+
+def _format(recorded: RecordedFormat | None) -> OutputFormat | None:
+    return OutputFormat(recorded.kind, recorded.text, recorded.choices) if recorded else None
 
 
 def _recorded_offer(offer: ToolOffer) -> RecordedOffer:

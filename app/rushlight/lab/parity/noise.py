@@ -8,11 +8,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rushlight.engine.sampling import SamplingOptions
-from rushlight.lab.parity.odds import Floats, NoisySteps, with_penalty
+from rushlight.lab.parity.odds import Fit, Floats, NoisySteps, with_penalty
 from rushlight.lab.parity.trace import Trace
 
 WINDOW = 8
-TYPICAL_DRIFT = 0.2
+TYPICAL_DRIFT = 0.25
 
 
 @dataclass(frozen=True)
@@ -21,18 +21,17 @@ class Measures:
     """The largest distance between the recorded top logits and ours at one step."""
     window_drift: float
     """The largest mean of that over `WINDOW` steps."""
-    shortfall: float
-    """The furthest that a recorded token's logit lies below those that could be chosen."""
     advantage: float
     """By how many nats other settings explain the tokens better than the stated ones."""
 
 
-LIMITS = Measures(step_drift=1.5, window_drift=0.5, shortfall=1.5, advantage=7.0)
+LIMITS = Measures(step_drift=1.25, window_drift=0.6, advantage=7.0)
 
 _TEMPERATURES = (0.0, 0.2, 0.5, 0.8, 1.2)
 _PENALTIES = (1.0, 1.1, 1.3)
 # A record's logits may be rounded.
 _LEAST_DRIFT = 0.005
+_SCALE_MARGIN = 1.5
 
 
 class Assessment:
@@ -42,7 +41,9 @@ class Assessment:
         self.trace, self._options, self._draws = trace, options, draws
         self._logits = np.array(trace.penalized)
         # Logits that are seen to be closer than usual excuse less.
-        seen = np.mean(trace.drifts) if len(trace.drifts) >= WINDOW else TYPICAL_DRIFT
+        seen = (
+            _SCALE_MARGIN * np.mean(trace.drifts) if len(trace.drifts) >= WINDOW else TYPICAL_DRIFT
+        )
         self._scale = float(np.clip(seen, _LEAST_DRIFT, TYPICAL_DRIFT))
         self._noisy = NoisySteps(self._logits, self._scale)
         self.stated = self._noisy.fit(options, draws)
@@ -55,17 +56,16 @@ class Assessment:
         return np.convolve(drifts or [0], np.ones(WINDOW))[: len(drifts)] / WINDOW
 
     @cached_property
-    def best_other(self) -> tuple[float, str]:
-        """The least surprise under other settings, and what is other about them."""
-        return min(self._others(), key=lambda other: other[0])
+    def best_other(self) -> tuple[Fit, str]:
+        """The best fit of other settings, and what is other about them."""
+        return min(self._others(), key=lambda other: other[0].surprise)
 
     @cached_property
     def measures(self) -> Measures:
         return Measures(
             step_drift=max(self.trace.drifts, default=0),
             window_drift=float(self.window_drifts.max(initial=0)),
-            shortfall=float(self._unexplained.max()),
-            advantage=self.stated.surprise - self.best_other[0],
+            advantage=self.stated.surprise - self.best_other[0].surprise,
         )
 
     @property
@@ -76,24 +76,20 @@ class Assessment:
 
     @property
     def shortfall_limit(self) -> float:
-        return LIMITS.shortfall * min(1, 3 * self._scale / TYPICAL_DRIFT)
+        return LIMITS.step_drift * min(1, 3 * self._scale / TYPICAL_DRIFT)
 
     @property
     def first_out_of_reach(self) -> int | None:
         """The first token that the stated settings could not give, even with noise."""
-        return _first(self._unexplained > self.shortfall_limit)
+        # Top-p's edge can jump past a token that lies far below, which the noisy copies show.
+        return _first((self.stated.odds == 0) & (self.shortfalls > self.shortfall_limit))
 
     @property
     def is_noise(self) -> bool:
         within = self.first_drifted is None and self.first_out_of_reach is None
         return within and self.measures.advantage <= LIMITS.advantage
 
-    @property
-    def _unexplained(self) -> Floats:
-        # Top-p's edge can jump past a token that lies far below, which the noisy copies show.
-        return np.where(self.stated.odds > 0, 0, self.shortfalls)
-
-    def _others(self) -> Iterator[tuple[float, str]]:
+    def _others(self) -> Iterator[tuple[Fit, str]]:
         stated, draws = self._options, self._draws
         unfiltered = replace(stated, top_k=0, top_p=1, min_p=0)
         others = {
@@ -103,14 +99,14 @@ class Assessment:
             "temperature 1 and no filters": replace(unfiltered, temperature=1),
         }
         if draws is not None:
-            yield self._noisy.fit(stated, None).surprise, "another seed"
+            yield self._noisy.fit(stated, None), "another seed"
         for name, options in others.items():
-            yield self._noisy.fit(options, draws).surprise, name
+            yield self._noisy.fit(options, draws), name
             if draws is not None:
-                yield self._noisy.fit(options, None).surprise, f"{name}, with another seed"
+                yield self._noisy.fit(options, None), f"{name}, with another seed"
         for penalty in _PENALTIES:
             steps = NoisySteps(with_penalty(self.trace, penalty), self._scale)
-            yield steps.fit(stated, draws).surprise, f"a repetition penalty of {penalty:g}"
+            yield steps.fit(stated, draws), f"a repetition penalty of {penalty:g}"
 
 
 def _first(flags: NDArray[np.bool_]) -> int | None:

@@ -3,7 +3,6 @@
 import json
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from os.path import commonprefix
 from threading import Event
 
 from rushlight.chat.prompt import Prompt
@@ -29,8 +28,7 @@ def prompt_difference(model: Model, ours: Sequence[int], theirs: Sequence[int]) 
     ours, theirs = list(ours), list(theirs)
     if ours == theirs:
         return []
-    pairs = enumerate(zip(ours, theirs, strict=False))
-    at = next((index for index, (a, b) in pairs if a != b), min(len(ours), len(theirs)))
+    at = shared_length(ours, theirs)
     place = (
         f"The prompts part at token {at + 1}: the record has {theirs[at : at + 4]} of "
         f"{len(theirs):,} tokens, and this runtime {ours[at : at + 4]} of {len(ours):,}."
@@ -43,7 +41,7 @@ def prompt_difference(model: Model, ours: Sequence[int], theirs: Sequence[int]) 
         return ["a picture or a clip takes another number of positions", place]
     if here == there:
         return ["the same text was cut into other tokens", place]
-    start = max(0, len(commonprefix([here, there])) - _EXCERPT // 4)
+    start = max(0, shared_length(here, there) - _EXCERPT // 4)
     return [
         "the template, or the messages, gave another text",
         place,
@@ -75,6 +73,11 @@ def usual_mistakes(
         except RushlightError:
             if cancel.is_set():
                 raise
+
+
+def shared_length(first: Sequence[object], second: Sequence[object]) -> int:
+    pairs = enumerate(zip(first, second, strict=False))
+    return next((index for index, (a, b) in pairs if a != b), min(len(first), len(second)))
 
 
 def _with_wrong_bos(model: Model, tokens: list[int]) -> Iterator[tuple[str, list[int]]]:

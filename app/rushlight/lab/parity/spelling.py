@@ -6,42 +6,47 @@ whitespace or hide control tokens.
 
 from collections.abc import Sequence
 
-from rushlight.engine.tokenizer import Tokenizer
+from rushlight.lab.parity.prompts import shared_length
 from rushlight.lab.replay import Replay, best_tokens, log_probabilities
 
 _RIVALS = 3
 _MOST_HIDDEN = 16
+# Two spellings are weighed until they have met again and gone this far together.
+_TOKENS_TOGETHER = 3
+_LONGEST_LOOK = 8
 
 
 class Speller:
     def __init__(self, replay: Replay, text: str) -> None:
         self._replay, self._text = replay, text.lstrip()
-        self._tokenizer: Tokenizer = replay.model.tokenizer
+        self._tokenizer = replay.model.tokenizer
         self.expected = self._tokenizer.encode(text)
         """All the tokens, as far as they are known. `settle` may change those still to come."""
         self._hidden: set[int] = set()
 
     def settle(self, step: int) -> None:
-        """Takes another token at `step` if that, with the next, is likelier than the usual one."""
-        before = self.expected[:step]
+        """Takes another token at `step` if that makes the same text likelier."""
+        before, usual = self.expected[:step], self.expected[step:]
         logits = self._replay.logits_after(before)
-        odds, usual = log_probabilities(logits), self.expected[step]
+        room = self._replay.model.contract.context - len(self._replay.prompt.tokens) - step
         for rival in best_tokens(logits, _RIVALS):
-            if odds[rival] <= odds[usual]:
+            if logits[rival] <= logits[usual[0]]:
                 return
             hides = rival in self._tokenizer.control_ids and len(self._hidden) < _MOST_HIDDEN
-            rest = self.expected[step:] if hides else self._rest_after([*before, rival])
-            if rest is None or not self._fits([*before, rival, *rest]):
+            rest = usual if hides else self._rest_after([*before, rival])
+            if rest is None or len(other := [rival, *rest]) > room:
                 continue
-            after = self._replay.logits_after([*before, rival]) if rest else None
-            following = 0 if after is None else log_probabilities(after)[rest[0]]
-            if odds[rival] + following > odds[usual]:
-                self.expected[step:] = [rival, *rest]
+            unseen = max(0, shared_length(usual[::-1], other[::-1]) - _TOKENS_TOGETHER)
+            if self._likelihood(before, other, unseen) > self._likelihood(before, usual, unseen):
+                self.expected[step:] = other
                 self._hidden |= {step} if hides else set()
                 return
 
-    def _fits(self, tokens: Sequence[int]) -> bool:
-        return len(self._replay.prompt.tokens) + len(tokens) <= self._replay.model.contract.context
+    def _likelihood(self, before: list[int], tokens: list[int], unseen: int) -> float:
+        return sum(
+            float(log_probabilities(self._replay.logits_after(before + tokens[:index]))[token])
+            for index, token in enumerate(tokens[: min(len(tokens) - unseen, _LONGEST_LOOK)])
+        )
 
     def _rest_after(self, tokens: Sequence[int]) -> list[int] | None:
         shown = [token for step, token in enumerate(tokens) if step not in self._hidden]

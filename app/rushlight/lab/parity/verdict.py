@@ -31,6 +31,7 @@ _Finding = tuple[Cause, str, *tuple[str, ...]]
 
 # No settings in ordinary use reach a token this far below the best, in logits or in rank.
 _REMOTE_LOGITS, _REMOTE_RANK = 7.0, 100
+_FAIR_ODDS = 0.02
 
 
 @dataclass(frozen=True)
@@ -214,7 +215,8 @@ class _Trial:
             if self._has_room(len(prompt.tokens))
         ]
         fitting = [(trial.stated.surprise, name) for trial, name in trials if trial.is_noise]
-        if not fitting or (not self._trace.drifts and min(fitting)[0] > found.best_other[0]):
+        to_beat = np.inf if self._trace.drifts else found.best_other[0].surprise
+        if not fitting or min(fitting)[0] > to_beat:
             return None
         return (
             "prompt",
@@ -224,21 +226,29 @@ class _Trial:
         )
 
     def _divergence(self) -> _Finding | None:
-        summary = "A real divergence: the model gave other logits there."
-        unsure = ["Another prompt would look the same. The record's prompt_tokens would tell."]
-        unsure *= self._record.prompt_tokens is None
+        if not (lines := self._signs_of_divergence()):
+            return None
+        if self._record.prompt_tokens is None:
+            lines.append(
+                "Another prompt would look the same. The record's prompt_tokens would tell."
+            )
+        return "divergence", "A real divergence: the model gave other logits there.", *lines
+
+    def _signs_of_divergence(self) -> list[str]:
         if (step := self._found.first_drifted) is not None:
-            return "divergence", summary, f"They leave the noise by token {step + 1}.", *unsure
+            return [f"The logits leave the noise by token {step + 1}."]
         for step, logits in enumerate(self._trace.penalized):
             gap, rank = logits.max() - logits[0], self._trace.ranks[step]
-            unchecked = step >= len(self._trace.drifts)
-            if unchecked and (gap > _REMOTE_LOGITS or rank > _REMOTE_RANK):
-                remote = (
+            # A penalty that the record does not state can bring even such a token to the top.
+            excused = (
+                step < len(self._trace.drifts) or self._found.best_other[0].odds[step] > _FAIR_ODDS
+            )
+            if not excused and (gap > _REMOTE_LOGITS or rank > _REMOTE_RANK):
+                return [
                     f"Token {step + 1}, {_named(self._tokens[step])}, is number {rank:,} here, "
                     f"{gap:.1f} below the best logit. No usual settings would choose it."
-                )
-                return "divergence", summary, remote, *unsure
-        return None
+                ]
+        return []
 
     def _other_settings(self) -> _Finding:
         found, lines = self._found, []
