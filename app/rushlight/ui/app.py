@@ -2,12 +2,14 @@
 
 import faulthandler
 import signal
+import socket
 import sys
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from functools import partial
 from types import TracebackType
 
-from PySide6.QtCore import Qt, QTimer
+from PySide6.QtCore import QSocketNotifier, Qt, QTimer
 from PySide6.QtWidgets import QApplication
 
 from rushlight import __version__
@@ -39,9 +41,9 @@ def run() -> int:
     window = MainWindow(home, preferences, Theme(application, preferences.scheme))
     instance.launched_again.connect(partial(_bring_forward, window))
     sys.excepthook = partial(_report, window)
-    _close_on_signals(window)
-    window.show()
-    status = application.exec()
+    with _closing_on_signals(window):
+        window.show()
+        status = application.exec()
     window.shut_down()
     instance.release()
     return status
@@ -53,14 +55,21 @@ def _bring_forward(window: MainWindow) -> None:
     window.activateWindow()
 
 
-def _close_on_signals(window: MainWindow) -> None:
+@contextmanager
+def _closing_on_signals(window: MainWindow) -> Iterator[None]:
     for number in (signal.SIGINT, signal.SIGTERM):
         # Queued, because a handler may run in the middle of any other Python code.
         signal.signal(number, lambda *_: QTimer.singleShot(0, window.close))
-    # Python runs its handlers only while it runs, and an idle window is all C++.
-    pulse = QTimer(window)
-    pulse.timeout.connect(lambda: None)
-    pulse.start(500)
+    # Python runs its handlers only while it runs, and an idle window is all C++. So wake it.
+    bell, rope = socket.socketpair()
+    with bell, rope:
+        rope.setblocking(False)
+        signal.set_wakeup_fd(rope.fileno())
+        listener = QSocketNotifier(bell.fileno(), QSocketNotifier.Type.Read)
+        listener.activated.connect(lambda: bell.recv(64))
+        yield
+        listener.setEnabled(False)
+        signal.set_wakeup_fd(-1)
 
 
 def _report(

@@ -43,7 +43,7 @@ class ChatPage(QWidget):
         self._store, self._turns, self._host = workspace.store, workspace.turns, workspace.host
         self._notices, self._autosave, self._picker = workspace.notices, workspace.autosave, picker
         self._preferences, self._playback = workspace.preferences, workspace.playback
-        self._background = workspace.background
+        self._background, self._idle = workspace.background, workspace.idle
         self._send_when_free = False
         self.conversation = Conversation(workspace, self)
         self.attached = DraftAttachments(workspace, self)
@@ -252,6 +252,7 @@ class ChatPage(QWidget):
     def _on_typed(self) -> None:
         self._store.hold_draft(self.chat_id, self.composer.input.text())
         self._autosave.soon()
+        self._idle.restart()
 
     def _send_if_waiting(self) -> None:
         if self._send_when_free and self._turns.current is None and not self.attached.is_busy:

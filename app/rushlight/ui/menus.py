@@ -18,6 +18,8 @@ if TYPE_CHECKING:
 
 Standard = QKeySequence.StandardKey
 
+_IDLE_TIMES = {0: "Never", 1: "After 1 minute", 5: "After 5 minutes", 20: "After 20 minutes", 60: "After 1 hour"}
+
 
 def add_menus(window: "MainWindow") -> None:
     bar = window.menuBar()
@@ -147,6 +149,11 @@ def _fill_model(menu: QMenu, window: "MainWindow") -> None:
 
     _add(menu, "&Choose a model…", choose, "Ctrl+Shift+L")
     _add(menu, "&Unload from memory", window.picker.unload)
+    idle, times = menu.addMenu("Unload when &idle"), QActionGroup(menu)
+    for minutes, text in _IDLE_TIMES.items():
+        action = _add(idle, text, partial(window.workspace.idle.set_minutes, minutes))
+        times.addAction(action).setCheckable(True)
+        action.setChecked(minutes == window.workspace.preferences.unload_after_minutes)
     menu.addSeparator()
     _add(menu, "&Manage models", window.show_models, "Ctrl+Shift+M")
 

@@ -1,6 +1,7 @@
 """What the window remembers about itself. Losing it loses nothing that the user wrote."""
 
 from pathlib import Path
+from typing import Annotated
 
 import msgspec
 from PySide6.QtCore import QSaveFile
@@ -16,6 +17,7 @@ class Preferences(msgspec.Struct):
     plain: bool = False
     sidebar_open: bool = True
     settings_open: bool = False
+    unload_after_minutes: Annotated[int, msgspec.Meta(ge=0, le=7 * 24 * 60)] = 0
     model: str = ""
     chat: int = 0
     geometry: bytes = b""

@@ -12,6 +12,7 @@ from rushlight.ui.attachments.inspector import Inspector
 from rushlight.ui.attachments.playback import Playback
 from rushlight.ui.autosave import Autosave
 from rushlight.ui.background import Background
+from rushlight.ui.idle import IdleUnload
 from rushlight.ui.model_host import CrashMarker, ModelHost
 from rushlight.ui.notices import Notices
 from rushlight.ui.preferences import Preferences
@@ -32,6 +33,7 @@ class Workspace:
     background: Background
     inspector: Inspector
     playback: Playback
+    idle: IdleUnload
 
     @classmethod
     def open(
@@ -49,8 +51,19 @@ class Workspace:
         requests = RequestMaker(home)
         turns = Turns(store, host, autosave, notices, requests)
         background = Background(owner)
-        media = Inspector(library, host, background), Playback(background, notices)
-        return cls(store, preferences, notices, autosave, host, requests, turns, background, *media)
+        return cls(
+            store,
+            preferences,
+            notices,
+            autosave,
+            host,
+            requests,
+            turns,
+            background,
+            Inspector(library, host, background),
+            Playback(background, notices),
+            IdleUnload(host, preferences),
+        )
 
     @property
     def would_lose_text(self) -> bool:
