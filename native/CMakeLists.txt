@@ -21,15 +21,26 @@ find_package(executorch CONFIG REQUIRED)
 include_directories(${CMAKE_CURRENT_SOURCE_DIR})
 # The compiler must not fuse some multiplications and not others: results would then depend on
 # which tile a row fell into.
-add_compile_options(-Wall -Wextra -ffp-contract=off)
+add_compile_options(-Wall -Wextra -ffp-contract=off -fno-math-errno -fno-trapping-math)
 
 pybind11_add_module(
   _native NO_EXTRAS
   bindings/module.cpp bindings/runtime.cpp bindings/sampler.cpp
+  delegates/backend.cpp delegates/elementwise.cpp delegates/linear_layers.cpp
   kernels/dispatch.cpp
   operators/attention.cpp operators/blocked_cache.cpp operators/operators.cpp
   runtime/failure.cpp runtime/loaded_method.cpp runtime/mapped_memory.cpp runtime/threads.cpp
   sampler/candidates.cpp sampler/penalties.cpp sampler/sampler.cpp)
+
+# Caches saved by a build that may round otherwise are not used.
+file(GLOB sources CONFIGURE_DEPENDS delegates/* kernels/* operators/*)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${sources})
+file(GLOB runtime "${EXECUTORCH_RUNTIME_LIBRARY_DIR}/*executorch.*")
+foreach(source IN LISTS sources runtime)
+  file(SHA256 ${source} digest)
+  string(SHA256 build "${build}${digest}")
+endforeach()
+set_property(SOURCE bindings/runtime.cpp PROPERTY COMPILE_DEFINITIONS RUSHLIGHT_BUILD="${build}")
 
 function(add_vector_path name)
   add_library(kernels_${name} OBJECT kernels/kernels.cpp)
@@ -39,11 +50,23 @@ function(add_vector_path name)
   target_link_libraries(_native PRIVATE kernels_${name})
 endfunction()
 
+function(add_linear_path name)
+  add_library(linear_${name} OBJECT kernels/linear.cpp)
+  target_compile_options(linear_${name} PRIVATE ${ARGN})
+  target_compile_definitions(linear_${name} PRIVATE
+    RUSHLIGHT_VECTOR_PATH=${name} RUSHLIGHT_BYTES_HEADER="kernels/bytes_${name}.h")
+  target_link_libraries(_native PRIVATE linear_${name})
+endfunction()
+
 add_vector_path(baseline)
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
-  add_vector_path(avx2 -mavx2 -mfma -mf16c)
+  set(avx2 -mavx2 -mfma -mf16c)
   # GCC 12 warns about its own AVX-512 header.
-  add_vector_path(avx512 -mavx512f -mfma -Wno-uninitialized $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>)
+  set(avx512 -mavx512f -mfma -Wno-uninitialized $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>)
+  add_vector_path(avx2 ${avx2})
+  add_vector_path(avx512 ${avx512})
+  add_linear_path(avx2 ${avx2})
+  add_linear_path(avx512 ${avx512} -mavx512vnni)
   target_compile_definitions(_native PRIVATE RUSHLIGHT_X86)
 elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64|ARM64")
   add_vector_path(neon)

@@ -1,6 +1,7 @@
 #include <executorch/runtime/backend/interface.h>
 #include <executorch/runtime/kernel/operator_registry.h>
 
+#include <map>
 #include <set>
 #include <tuple>
 
@@ -59,22 +60,61 @@ py::list run(const py::object& self, const std::vector<py::array>& arrays) {
   return views;
 }
 
+// `plan` is a Plan of engine/delegates.py, whose parts are named tuples.
+DelegatePlan to_plan(const py::object& plan) {
+  static const std::map<std::string, Operation> kOperations = {
+      {"add", Operation::kAdd},
+      {"subtract", Operation::kSubtract},
+      {"multiply", Operation::kMultiply},
+      {"divide", Operation::kDivide},
+      {"negate", Operation::kNegate},
+      {"square", Operation::kSquare},
+      {"inverse_root", Operation::kInverseRoot},
+      {"sigmoid", Operation::kSigmoid},
+      {"join", Operation::kJoin}};
+  using Layers = std::vector<std::tuple<int, int, FileRange, FileRange, FileRange>>;
+  using Steps = std::vector<std::tuple<std::string, int, int, int, int>>;
+  DelegatePlan result = {plan.attr("name_offset").cast<size_t>(), {}};
+  if (const py::object linear = plan.attr("linear"); !linear.is_none()) {
+    const auto [bits, depth, group, layers] = linear.cast<std::tuple<int, int, int, Layers>>();
+    auto& work = result.work.emplace<LinearPlan>(LinearPlan{{bits, depth, group}, {}});
+    for (const auto& [argument, outputs, weights, scales, bias] : layers)
+      work.layers.push_back({argument, outputs, weights, scales, bias});
+  } else if (const py::object arithmetic = plan.attr("elementwise"); !arithmetic.is_none()) {
+    const auto [inputs, steps] = arithmetic.cast<std::tuple<int, Steps>>();
+    auto& work = result.work.emplace<ElementwisePlan>(ElementwisePlan{inputs, {}});
+    for (const auto& [name, left, right, argument, rank] : steps)
+      work.steps.push_back({kOperations.at(name), left, right, argument, rank});
+  }
+  return result;
+}
+
 using CacheTuple = std::tuple<size_t, size_t, bool, int64_t, int64_t, int64_t>;
 
 std::unique_ptr<LoadedMethod> load(const std::string& path, const std::string& name,
-                                   const std::vector<CacheTuple>& caches, int threads) {
+                                   const std::vector<CacheTuple>& caches,
+                                   const py::sequence& planned, int threads) {
+  std::vector<DelegatePlan> plans;
+  for (const py::object plan : planned) plans.push_back(to_plan(plan));
   const py::gil_scoped_release unlocked;
   std::vector<CacheDescription> described;
   for (const auto& [arena, offset, keys, capacity, heads, head_size] : caches) {
     described.push_back(
         {arena, offset, keys ? CacheRole::kKeys : CacheRole::kValues, capacity, heads, head_size});
   }
-  return std::make_unique<LoadedMethod>(path, name, described, threads);
+  return std::make_unique<LoadedMethod>(path, name, described, plans, threads);
 }
 
 py::array memory(const py::object& self, size_t arena, size_t offset, size_t size) {
   const std::span<uint8_t> bytes = self.cast<LoadedMethod&>().memory(arena, offset, size);
   return py::array_t<uint8_t>(std::ssize(bytes), bytes.data(), self);
+}
+
+py::list cache_memory(const py::object& self, int64_t positions) {
+  py::list views;
+  for (const std::span<uint8_t> bytes : self.cast<LoadedMethod&>().cache_memory(positions))
+    views.append(py::array_t<uint8_t>(std::ssize(bytes), bytes.data(), self));
+  return views;
 }
 
 std::set<std::string> operator_names() {
@@ -96,13 +136,17 @@ std::set<std::string> backend_names() {
 
 void bind_runtime(py::module_& module) {
   start_runtime();
+  register_backend();
+  module.attr("BUILD") = RUSHLIGHT_BUILD;
   module.def("operators", operator_names);
   module.def("backends", backend_names);
   module.def("vector_paths", vector_paths);
   py::class_<LoadedMethod>(module, "Method", py::release_gil_before_calling_cpp_dtor())
-      .def(py::init(&load), "path"_a, "name"_a, "caches"_a, "threads"_a)
+      .def(py::init(&load), "path"_a, "name"_a, "caches"_a, "plans"_a, "threads"_a)
       .def("run", run, "inputs"_a)
-      .def("clear_memory", &LoadedMethod::clear_memory, py::call_guard<py::gil_scoped_release>())
+      .def("clear_memory", &LoadedMethod::clear_memory, "half_caches"_a,
+           py::call_guard<py::gil_scoped_release>())
+      .def("cache_memory", cache_memory, "positions"_a)
       .def("memory", memory, "arena"_a, "offset"_a, "size"_a)
       .def_property_readonly("vector_path", &LoadedMethod::vector_path);
 }

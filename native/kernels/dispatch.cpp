@@ -40,4 +40,13 @@ const Kernels& chosen_kernels() {
                            offered);
 }
 
+const LinearKernels* linear_kernels_of([[maybe_unused]] const Kernels& path) {
+#if defined(RUSHLIGHT_X86)
+  if (&path == &kernels::avx512 && __builtin_cpu_supports("avx512vnni"))
+    return &linear_kernels::avx512;
+  if (&path != &kernels::baseline) return &linear_kernels::avx2;
+#endif
+  return nullptr;
+}
+
 }  // namespace rushlight

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "kernels/kernels.h"
+#include "kernels/linear.h"
 
 namespace rushlight {
 
@@ -13,5 +14,8 @@ std::vector<std::string> vector_paths();
 
 // The fastest path, or the one that RUSHLIGHT_VECTOR_PATH names. Throws if that one cannot run.
 const Kernels& chosen_kernels();
+
+// The linear layers of that path. Null where they are left to XNNPACK.
+const LinearKernels* linear_kernels_of(const Kernels& path);
 
 }  // namespace rushlight

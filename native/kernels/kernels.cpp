@@ -41,36 +41,62 @@ Vec exp_of_negative(Vec x) {
   return zero_where_below(x, cutoff, series * low_bits_as_exponent(rounded));
 }
 
-// out[r][column + n] = sum over k of left[r][k] * right[k][n], with k rising for every element.
-template <int Rows, int Vectors>
-void multiply_tile(const float* const* left, const float* right, int right_stride, int depth,
-                   float* const* out, int column) {
-  Vec sums[Rows][Vectors];
-  for (int r = 0; r < Rows; ++r) {
+Vec load(const float* from) { return Vec::load(from); }
+Vec load(const uint16_t* from) { return Vec::load_half(from); }
+
+struct Rows {
+  float* data;
+  int64_t stride;
+};
+
+// A matrix whose columns lie in blocks of kKeyBlock.
+template <typename Stored>
+struct Blocks {
+  const Stored* data;
+  int64_t row_stride, block_stride;
+  // While these are read, what lies this many bytes on is fetched. Few queries are bound by
+  // memory, and the CPU's own prefetching stops at every page.
+  int64_t fetch_ahead;
+};
+
+// out[r][n] = sum over k of left[r][k] * right[k][n], with k rising for every element. Inlined, it
+// would keep its pointers on the stack.
+template <int Count, int Vectors, typename Stored>
+[[gnu::noinline]] void multiply_tile(Rows left, const Blocks<Stored>& right, int depth, Rows out,
+                                     int column) {
+  const Stored* from = right.data + column / kKeyBlock * right.block_stride + column % kKeyBlock;
+  const int64_t row_stride = right.row_stride, block_stride = right.block_stride;
+  const int64_t ahead = right.fetch_ahead;
+  Vec sums[Count][Vectors];
+  for (int r = 0; r < Count; ++r) {
     for (int v = 0; v < Vectors; ++v) sums[r][v] = Vec::all(0.0f);
   }
-  for (int64_t k = 0; k < depth; ++k, right += right_stride) {
+  for (int64_t k = 0; k < depth; ++k, from += row_stride) {
     Vec loaded[Vectors];
-    for (int v = 0; v < Vectors; ++v) loaded[v] = Vec::load(right + v * kLanes);
-    for (int r = 0; r < Rows; ++r) {
-      const Vec factor = Vec::all(left[r][k]);
+    for (int v = 0; v < Vectors; ++v) {
+      const Stored* at = from + v * kLanes / kKeyBlock * block_stride + v * kLanes % kKeyBlock;
+      loaded[v] = load(at);
+      if (Count < kTileRows && v * kLanes * sizeof(Stored) % 64 == 0)
+        __builtin_prefetch(reinterpret_cast<const char*>(at) + ahead, 0, 2);
+    }
+    for (int r = 0; r < Count; ++r) {
+      const Vec factor = Vec::all(left.data[r * left.stride + k]);
       for (int v = 0; v < Vectors; ++v) sums[r][v] = fma(factor, loaded[v], sums[r][v]);
     }
   }
-  for (int r = 0; r < Rows; ++r) {
-    for (int v = 0; v < Vectors; ++v) sums[r][v].store(out[r] + column + v * kLanes);
+  for (int r = 0; r < Count; ++r) {
+    for (int v = 0; v < Vectors; ++v)
+      sums[r][v].store(out.data + r * out.stride + column + v * kLanes);
   }
 }
 
 // The same for all `width` columns of `right`, in the widest tiles that fit the registers.
-template <int Rows, int Vectors = (Rows * 4 <= Vec::kAccumulators ? 4 : 2)>
-void multiply(const float* const* left, const float* right, int width, int depth, float* const* out,
-              int column, int done = 0) {
-  for (; done + Vectors * kLanes <= width; done += Vectors * kLanes) {
-    multiply_tile<Rows, Vectors>(left, right + done, width, depth, out, column + done);
-  }
-  if constexpr (Vectors > 1)
-    multiply<Rows, Vectors / 2>(left, right, width, depth, out, column, done);
+template <int Count, int Vectors = (Count * 4 <= Vec::kAccumulators ? 4 : 2), typename Stored>
+void multiply(Rows left, const Blocks<Stored>& right, int depth, Rows out, int width,
+              int done = 0) {
+  for (; done + Vectors * kLanes <= width; done += Vectors * kLanes)
+    multiply_tile<Count, Vectors>(left, right, depth, out, done);
+  if constexpr (Vectors > 1) multiply<Count, Vectors / 2>(left, right, depth, out, width, done);
 }
 
 // Turns `width` scores into weights. Those from `visible` on become zero.
@@ -92,38 +118,38 @@ void weigh(float* scores, const float* mask, int visible, int width, Partial& re
   result.total = reduce(totals, [](Vec a, Vec b) { return a + b; });
 }
 
-template <int Rows>
+template <int Count, typename Stored>
 void attend_tile(const KeyValueSpan& span, const QueryRow* rows, Partial* results) {
-  alignas(64) float storage[Rows][kSpan];
-  float *scores[Rows], *weighted[Rows];
-  const float* queries[Rows];
-  int visible[Rows], furthest = 0;
-  for (int r = 0; r < Rows; ++r) {
+  alignas(64) float scores[Count][kSpan];
+  int visible[Count], furthest = 0;
+  for (int r = 0; r < Count; ++r) {
     const int64_t ahead = rows[r].visible - span.first_position;
     visible[r] = ahead < 0 ? 0 : ahead > kSpan ? kSpan : static_cast<int>(ahead);
     if (visible[r] > furthest) furthest = visible[r];
-    scores[r] = storage[r];
-    queries[r] = rows[r].query;
-    weighted[r] = results[r].weighted;
   }
-  int width = 0;
-  for (; width < furthest; width += kKeyBlock) {
-    const float* block = span.keys + width * span.head_size;
-    multiply<Rows>(queries, block, kKeyBlock, span.head_size, scores, width);
-  }
-  for (int r = 0; r < Rows; ++r) {
+  const int size = span.head_size, width = (furthest + kKeyBlock - 1) / kKeyBlock * kKeyBlock;
+  // The values are fetched along with the keys, and the next span's keys along with the values.
+  const int64_t to_values =
+      reinterpret_cast<intptr_t>(span.values) - reinterpret_cast<intptr_t>(span.keys);
+  const int64_t to_next_keys = kSpan * size * int64_t{sizeof(Stored)} - to_values;
+  const Blocks<Stored> keys = {static_cast<const Stored*>(span.keys), kKeyBlock, kKeyBlock * size,
+                               to_values};
+  const Blocks<Stored> values = {static_cast<const Stored*>(span.values), span.value_stride,
+                                 kKeyBlock, to_next_keys};
+  multiply<Count>({const_cast<float*>(rows->query), size}, keys, size, {*scores, kSpan}, width);
+  for (int r = 0; r < Count; ++r) {
     const float* mask = rows[r].mask ? rows[r].mask + span.first_position : nullptr;
     weigh(scores[r], mask, visible[r], width, results[r]);
   }
-  multiply<Rows>(scores, span.values, span.value_stride, furthest, weighted, 0);
+  multiply<Count>({*scores, kSpan}, values, furthest, {results->weighted, span.value_stride},
+                  span.value_stride);
 }
 
-template <int Rows = kTileRows>
+template <int Count = kTileRows>
 void attend(const KeyValueSpan& span, const QueryRow* rows, int count, Partial* results) {
-  for (; count >= Rows; count -= Rows, rows += Rows, results += Rows) {
-    attend_tile<Rows>(span, rows, results);
-  }
-  if constexpr (Rows > 1) attend<Rows - 1>(span, rows, count, results);
+  for (; count >= Count; count -= Count, rows += Count, results += Count)
+    (span.half ? attend_tile<Count, uint16_t> : attend_tile<Count, float>)(span, rows, results);
+  if constexpr (Count > 1) attend<Count - 1>(span, rows, count, results);
 }
 
 void merge(Partial& sum, const Partial& next, int value_stride) {
@@ -184,8 +210,64 @@ void widen_half(const uint16_t* from, float* to, int64_t count) {
   memcpy(to, wide, count * sizeof(float));
 }
 
+// Plain loops, which the compiler vectorizes. Each result is rounded exactly, wherever it stands.
+template <typename Combine>
+void combine_rows(Operand left, Operand right, float* __restrict out, int64_t rows, Combine f) {
+  const int64_t width = left.width > right.width ? left.width : right.width;
+  for (; rows--; out += width, left.data += left.stride, right.data += right.stride) {
+    const float *a = left.data, *b = right.data;
+    if (left.width < width) {
+      for (int64_t i = 0; i < width; ++i) out[i] = f(*a, b[i]);
+    } else if (right.width < width) {
+      for (int64_t i = 0; i < width; ++i) out[i] = f(a[i], *b);
+    } else {
+      for (int64_t i = 0; i < width; ++i) out[i] = f(a[i], b[i]);
+    }
+  }
+}
+
+void sigmoid(const float* from, float* __restrict out, int64_t count) {
+  const auto small = [](Vec x) { return exp_of_negative(Vec::all(0) - max(x, Vec::all(0) - x)); };
+  int64_t done = 0;
+  for (; done + kLanes <= count; done += kLanes) small(Vec::load(from + done)).store(out + done);
+  if (done < count) {
+    float rest[kLanes] = {};
+    memcpy(rest, from + done, (count - done) * sizeof(float));
+    small(Vec::load(rest)).store(rest);
+    memcpy(out + done, rest, (count - done) * sizeof(float));
+  }
+  for (int64_t i = 0; i < count; ++i) out[i] = (from[i] > 0 ? 1.0f : out[i]) / (1.0f + out[i]);
+}
+
+void elementwise(Operation operation, Operand left, Operand right, float* out, int64_t rows) {
+  const auto each = [&](auto f) { combine_rows(left, right, out, rows, f); };
+  switch (operation) {
+    case Operation::kAdd:
+      return each([](float a, float b) { return a + b; });
+    case Operation::kSubtract:
+      return each([](float a, float b) { return a - b; });
+    case Operation::kMultiply:
+    case Operation::kSquare:
+      return each([](float a, float b) { return a * b; });
+    case Operation::kDivide:
+      return each([](float a, float b) { return a / b; });
+    case Operation::kNegate:
+      return each([](float a, float) { return -a; });
+    case Operation::kInverseRoot:
+      return each([](float a, float) { return 1.0f / sqrtf(a); });
+    case Operation::kSigmoid:
+      return sigmoid(left.data, out, rows * left.width);
+    case Operation::kJoin:
+      for (int64_t row = 0; row < rows; ++row, out += left.width + right.width) {
+        memcpy(out, left.data + row * left.stride, left.width * sizeof(float));
+        memcpy(out + left.width, right.data + row * right.stride, right.width * sizeof(float));
+      }
+  }
+}
+
 }  // namespace
 
-const Kernels kernels::RUSHLIGHT_VECTOR_PATH = {Vec::kName, attend<>, merge, hadamard, widen_half};
+const Kernels kernels::RUSHLIGHT_VECTOR_PATH = {Vec::kName, attend<>,   merge,
+                                                hadamard,   widen_half, elementwise};
 
 }  // namespace rushlight

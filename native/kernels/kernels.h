@@ -30,21 +30,42 @@ struct Partial {
 
 // The keys and values of one head in one span.
 struct KeyValueSpan {
-  const float* keys;
-  const float* values;
+  const void *keys, *values;
   int64_t first_position;
   int head_size;
   int value_stride;
+  bool half = false;  // Keys and values are float16, not float32.
+};
+
+enum class Operation {
+  kAdd,
+  kSubtract,
+  kMultiply,
+  kDivide,
+  kNegate,
+  kSquare,
+  kInverseRoot,
+  kSigmoid,
+  kJoin
+};
+
+// Rows of `width` values, `stride` apart. A width of one stands for every column.
+struct Operand {
+  const float* data;
+  int64_t width, stride;
 };
 
 struct Kernels {
   const char* name;
+  // The rows' queries lie one after another, and so do the results' weighted values.
   void (*attend)(const KeyValueSpan& span, const QueryRow* rows, int count, Partial* results);
   // Folds the next span's result into `sum`.
   void (*merge)(Partial& sum, const Partial& next, int value_stride);
   // In place and scaled by 1/sqrt(size), which is a power of two.
   void (*hadamard)(float* row, int64_t size);
   void (*widen_half)(const uint16_t* from, float* to, int64_t count);
+  // An operation that takes one value is given it twice.
+  void (*elementwise)(Operation operation, Operand left, Operand right, float* out, int64_t rows);
 };
 
 namespace kernels {

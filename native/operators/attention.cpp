@@ -62,12 +62,11 @@ class Attention {
     const int64_t count = queries_ * group_, span_count = spans(tile_at(0));
     Partial* results = partials<struct AllSpans>(tiles_ * span_count * count);
     const auto task = [&](int64_t index) {
-      const Tile tile = tile_at(index % tiles_);
-      const int64_t span = index / tiles_;
-      attend(tile, load_rows(tile), span, results + (index % tiles_ * span_count + span) * count);
+      const Tile tile = tile_at(index / span_count);
+      attend(tile, load_rows(tile), index % span_count, results + index * count);
     };
     if (tiles_ * count * visible(queries_ - 1) * head_size_ >= kWorthThreads) {
-      run_tasks(tiles_ * span_count, task);
+      run_shares(tiles_ * span_count, task);
     } else {
       for (int64_t index = 0; index < tiles_ * span_count; ++index) task(index);
     }
@@ -131,8 +130,11 @@ class Attention {
     }
     const KeyValueSpan source = {
         blocked<struct PackedKeys>(CacheRole::kKeys, tile, first, length),
-        blocked<struct PackedValues>(CacheRole::kValues, tile, first, length), first,
-        static_cast<int>(head_size_), static_cast<int>(value_stride_)};
+        blocked<struct PackedValues>(CacheRole::kValues, tile, first, length),
+        first,
+        static_cast<int>(head_size_),
+        static_cast<int>(value_stride_),
+        call_.keys.blocked && call_.keys.blocked->half()};
     kernels_.attend(source, rows, static_cast<int>(count), results);
   }
 
@@ -148,7 +150,7 @@ class Attention {
 
   // A span in the stock layout is repacked on the way, so both layouts give the same bits.
   template <typename Tag>
-  const float* blocked(CacheRole role, const Tile& tile, int64_t first, int64_t length) const {
+  const void* blocked(CacheRole role, const Tile& tile, int64_t first, int64_t length) const {
     const AttentionSource& source = role == CacheRole::kKeys ? call_.keys : call_.values;
     if (source.blocked) return source.blocked->at(tile.kv_head, first);
     float* packed = scratch<float, Tag>(kSpan * position_stride(role, head_size_));

@@ -91,6 +91,8 @@ Tensor& custom_sdpa(KernelRuntimeContext& context, const Tensor& query, const Te
     require(is_float(query), "the queries are not floats");
     const AttentionSource keys = attention_source(key, CacheRole::kKeys, query);
     const AttentionSource values = attention_source(value, CacheRole::kValues, query);
+    require((keys.blocked && keys.blocked->half()) == (values.blocked && values.blocked->half()),
+            "keys and values are stored in different types");
     require(key.sizes() == value.sizes(), "keys and values differ in shape");
     require(query.size(2) % key.size(2) == 0, "the heads do not divide into groups");
     require(dropout == 0.0, "dropout is for training");

@@ -10,7 +10,6 @@
 namespace rushlight {
 namespace {
 
-using executorch::extension::MmapDataLoader;
 using executorch::runtime::MethodMeta;
 using executorch::runtime::Program;
 using executorch::runtime::Span;
@@ -35,19 +34,23 @@ std::vector<Span<uint8_t>> spans_of(const std::vector<MappedMemory>& arenas) {
 }  // namespace
 
 LoadedMethod::LoadedMethod(const std::string& path, const std::string& name,
-                           const std::vector<CacheDescription>& caches, int threads)
+                           const std::vector<CacheDescription>& caches,
+                           const std::vector<DelegatePlan>& plans, int threads)
     : thread_pool_(hold_thread_pool(threads)),
-      loader_(checked(MmapDataLoader::from(path.c_str(), MmapDataLoader::MlockConfig::NoMlock))),
+      loader_(path, plans),
       program_(checked(Program::load(&loader_, Program::Verification::InternalConsistency))),
       arenas_(map_arenas(checked(program_.method_meta(name.c_str())))),
       arena_spans_(spans_of(arenas_)),
       planned_({arena_spans_.data(), arena_spans_.size()}),
       memory_manager_(&lasting_, &planned_, &temporary_),
       operators_{chosen_kernels(), {}},
-      method_(checked(program_.load_method(name.c_str(), &memory_manager_))) {
+      delegates_(plans, loader_, operators_.kernels, linear_kernels_of(operators_.kernels)),
+      method_(load(name)) {
   for (const CacheDescription& cache : caches) {
-    operators_.caches.try_emplace(memory(cache.arena, cache.offset, 0).data(), cache.role,
-                                  cache.capacity, cache.heads, cache.head_size);
+    const auto added =
+        operators_.caches.try_emplace(memory(cache.arena, cache.offset, 0).data(), cache.role,
+                                      cache.capacity, cache.heads, cache.head_size);
+    caches_.push_back(&added.first->second);
   }
   for (size_t i = 0; i < method_.outputs_size(); ++i) {
     const auto output = checked(method_.method_meta().output_tensor_meta(i));
@@ -55,6 +58,11 @@ LoadedMethod::LoadedMethod(const std::string& path, const std::string& name,
     const MappedMemory& room = unplanned_outputs_.emplace_back(output.nbytes() + kOverread);
     check(method_.set_output_data_ptr(room.data(), room.size(), i));
   }
+}
+
+executorch::runtime::Method LoadedMethod::load(const std::string& name) {
+  const Delegates::Offer offer(delegates_);
+  return checked(program_.load_method(name.c_str(), &memory_manager_));
 }
 
 std::vector<Tensor> LoadedMethod::run(std::span<InputTensor> inputs) {
@@ -78,9 +86,18 @@ std::vector<Tensor> LoadedMethod::run(std::span<InputTensor> inputs) {
   return outputs;
 }
 
-void LoadedMethod::clear_memory() {
+void LoadedMethod::clear_memory(bool half_caches) {
   for (MappedMemory& arena : arenas_) arena.clear();
-  for (auto& [address, cache] : operators_.caches) cache.clear();
+  for (auto& [address, cache] : operators_.caches) cache.clear(half_caches);
+}
+
+std::vector<std::span<uint8_t>> LoadedMethod::cache_memory(int64_t positions) const {
+  std::vector<std::span<uint8_t>> parts;
+  for (const BlockedCache* cache : caches_) {
+    for (int64_t head = 0; head < cache->heads(); ++head)
+      parts.push_back(cache->used(head, positions));
+  }
+  return parts;
 }
 
 std::span<uint8_t> LoadedMethod::memory(size_t arena, size_t offset, size_t size) {

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <executorch/extension/data_loader/mmap_data_loader.h>
 #include <executorch/extension/memory_allocator/malloc_memory_allocator.h>
 #include <executorch/runtime/executor/program.h>
 
@@ -9,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "delegates/backend.h"
 #include "operators/operators.h"
 #include "runtime/mapped_memory.h"
 
@@ -31,20 +31,26 @@ struct InputTensor {
 class LoadedMethod {
  public:
   LoadedMethod(const std::string& path, const std::string& name,
-               const std::vector<CacheDescription>& caches, int threads);
+               const std::vector<CacheDescription>& caches, const std::vector<DelegatePlan>& plans,
+               int threads);
 
   // The results live in this method's memory, until the next call.
   std::vector<Tensor> run(std::span<InputTensor> inputs);
 
-  // Zeroes all planned memory and the caches, and gives their pages back.
-  void clear_memory();
+  // Zeroes all planned memory and the caches, and gives their pages back. From then on the caches
+  // hold float16 if `half_caches`.
+  void clear_memory(bool half_caches);
+  // The memory that holds the first `positions` of every head of every cache, in a fixed order.
+  std::vector<std::span<uint8_t>> cache_memory(int64_t positions) const;
   std::span<uint8_t> memory(size_t arena, size_t offset, size_t size);
 
   const char* vector_path() const { return operators_.kernels.name; }
 
  private:
+  executorch::runtime::Method load(const std::string& name);
+
   std::shared_ptr<const int> thread_pool_;
-  executorch::extension::MmapDataLoader loader_;
+  RedirectingLoader loader_;
   executorch::runtime::Program program_;
   std::vector<MappedMemory> arenas_, unplanned_outputs_;
   std::vector<executorch::runtime::Span<uint8_t>> arena_spans_;
@@ -52,6 +58,8 @@ class LoadedMethod {
   executorch::extension::MallocMemoryAllocator lasting_, temporary_;
   executorch::runtime::MemoryManager memory_manager_;
   OperatorState operators_;
+  std::vector<const BlockedCache*> caches_;
+  Delegates delegates_;
   executorch::runtime::Method method_;
 };
 

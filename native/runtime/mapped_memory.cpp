@@ -38,8 +38,11 @@ uint8_t* map(uint8_t* address, size_t size) {
 
 }  // namespace
 
-MappedMemory::MappedMemory(size_t size) : size_(size) {
+MappedMemory::MappedMemory(size_t size, [[maybe_unused]] Use use) : size_(size) {
   if (size_) data_ = map(nullptr, size_);
+#ifdef MADV_HUGEPAGE
+  if (size_ && use == Use::kAllOfIt) madvise(data_, size_, MADV_HUGEPAGE);
+#endif
 }
 
 MappedMemory::~MappedMemory() {

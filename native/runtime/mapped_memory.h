@@ -9,7 +9,9 @@ namespace rushlight {
 // Zeroed memory whose pages cost nothing until they are touched.
 class MappedMemory {
  public:
-  explicit MappedMemory(size_t size);
+  enum class Use { kSparse, kAllOfIt };
+
+  explicit MappedMemory(size_t size, Use use = Use::kSparse);
   MappedMemory(MappedMemory&& other) noexcept
       : data_(std::exchange(other.data_, nullptr)), size_(other.size_) {}
   ~MappedMemory();

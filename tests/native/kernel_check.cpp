@@ -31,13 +31,27 @@ std::vector<float> random_floats(size_t count) {
   return values;
 }
 
+// Of either sign, and between a sixteenth and two.
+std::vector<uint16_t> random_halves(size_t count) {
+  std::vector<uint16_t> halves(count);
+  for (uint16_t& half : halves) half = (generator() & 0x8000) | (0x2c00 + generator() % 0x1400);
+  return halves;
+}
+
+std::vector<float> widened(const std::vector<uint16_t>& halves) {
+  std::vector<float> floats(halves.size());
+  path.widen_half(halves.data(), floats.data(), halves.size());
+  return floats;
+}
+
 struct Cache {
   static constexpr int kPositions = 3 * kSpan;
   const int size, stride = (size + kValueAlignment - 1) / kValueAlignment * kValueAlignment;
-  const std::vector<float> keys = random_floats(kPositions * size);
-  const std::vector<float> values = random_floats(kPositions * stride);
+  const std::vector<uint16_t> half_keys = random_halves(kPositions * size);
+  const std::vector<uint16_t> half_values = random_halves(kPositions * stride);
+  const std::vector<float> keys = widened(half_keys), values = widened(half_values);
 
-  std::vector<float> attend(const QueryRow* rows, int count) const {
+  std::vector<float> attend(const QueryRow* rows, int count, bool half = false) const {
     std::vector<float> out(count * stride), room(count * stride);
     std::vector<Partial> sums, next;
     for (int r = 0; r < count; ++r) {
@@ -45,8 +59,10 @@ struct Cache {
       next.push_back({0, 0, &room[r * stride]});
     }
     for (int first = 0; first < kPositions; first += kSpan) {
-      path.attend({&keys[first * size], &values[first * stride], first, size, stride}, rows, count,
-                  next.data());
+      KeyValueSpan span = {&keys[first * size], &values[first * stride], first, size, stride};
+      if (half)
+        span = {&half_keys[first * size], &half_values[first * stride], first, size, stride, true};
+      path.attend(span, rows, count, next.data());
       for (int r = 0; r < count; ++r) path.merge(sums[r], next[r], stride);
     }
     for (size_t i = 0; i < out.size(); ++i) out[i] /= sums[i / stride].total;
@@ -82,7 +98,7 @@ void check_attention(int size, int count, bool masked) {
   const std::vector<float> together = cache.attend(rows.data(), count);
   for (int r = 0; r < count; ++r) {
     const std::vector<double> expected = cache.attend_plainly(rows[r]);
-    const std::vector<float> alone = cache.attend(&rows[r], 1);
+    const std::vector<float> alone = cache.attend(&rows[r], 1, r % 2);
     for (int d = 0; d < size; ++d) {
       expect_near(together[r * cache.stride + d], expected[d], 2e-5, "attention");
       expect_near(together[r * cache.stride + d], alone[d], 0, "a row beside others");
@@ -105,14 +121,22 @@ void check_every_half() {
   std::vector<uint16_t> halves;
   for (int bits = 0; bits <= 0x7c00; ++bits)
     halves.insert(halves.end(), {uint16_t(bits), uint16_t(bits | 0x8000)});
-  std::vector<float> floats(halves.size());
-  path.widen_half(halves.data(), floats.data(), halves.size());
+  const std::vector<float> floats = widened(halves);
   for (size_t i = 0; i < halves.size(); ++i) {
     const int exponent = halves[i] >> 10 & 31, fraction = halves[i] & 1023;
     double size = std::ldexp(exponent ? 1024 + fraction : 2 * fraction, exponent - 25);
     if (exponent == 31) size = INFINITY;
     expect_near(floats[i], halves[i] >> 15 ? -size : size, 0, "widen_half");
   }
+}
+
+void check_sigmoid() {
+  std::vector<float> input = random_floats(1003), output(input.size());
+  for (float& value : input) value *= 30;
+  const Operand all = {input.data(), std::ssize(input), 0};
+  path.elementwise(Operation::kSigmoid, all, all, output.data(), 1);
+  for (size_t i = 0; i < input.size(); ++i)
+    expect_near(output[i], 1 / (1 + std::exp(-double{input[i]})), 3e-7, "sigmoid");
 }
 
 }  // namespace
@@ -123,5 +147,6 @@ int main() {
   }
   for (unsigned size = 1; size <= 8192; size *= 2) check_hadamard(size);
   check_every_half();
+  check_sigmoid();
   std::printf("%s: %ld comparisons agree\n", path.name, comparisons);
 }

@@ -34,8 +34,9 @@ def sampler():
 
 
 def programs():
-    from tests.reference import small_programs, tiny_models
+    from tests.reference import delegate_programs, small_programs, tiny_models
 
+    delegate_programs.export_all(PROGRAMS)
     small_programs.export_all(PROGRAMS)
     tiny_models.export_all(PROGRAMS)
 

@@ -4,7 +4,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from rushlight.engine.delegates import Plan
 from rushlight.engine.sampling import SamplingOptions
+
+BUILD: str
+"""A hash of the native sources and of ExecuTorch's libraries."""
 
 def operators() -> set[str]: ...
 def backends() -> set[str]: ...
@@ -17,6 +21,7 @@ class Method:
         path: bytes,
         name: str,
         caches: Sequence[tuple[int, int, bool, int, int, int]],
+        plans: Sequence[Plan],
         threads: int,
     ) -> None:
         """Each cache is: arena, offset, holds keys, capacity, heads, head size."""
@@ -24,7 +29,10 @@ class Method:
     def run(self, inputs: Sequence[NDArray[Any]]) -> list[NDArray[Any]]:
         """The results are views, valid until the next call. bfloat16 travels as uint16."""
 
-    def clear_memory(self) -> None: ...
+    def clear_memory(self, half_caches: bool) -> None: ...
+    def cache_memory(self, positions: int) -> list[NDArray[np.uint8]]:
+        """Writable views of the first `positions` of every head of every cache."""
+
     def memory(self, arena: int, offset: int, size: int) -> NDArray[np.uint8]:
         """A writable view of planned memory."""
 

@@ -9,6 +9,7 @@ import psutil
 from numpy.typing import NDArray
 
 from rushlight.engine import _native
+from rushlight.engine.delegates import plan_delegates
 from rushlight.engine.program_file import Method, ProgramFile
 from rushlight.engine.state import find_state
 from rushlight.errors import RushlightError
@@ -26,6 +27,7 @@ class LoadedMethod:
         method = file.methods[name]
         require_runnable(file, method)
         self.state = find_state(file, method)
+        self.plans = plan_delegates(file, method)
         self._starting_data = {
             place: np.frombuffer(file.read(stored), np.uint8)
             for place, stored in self.state.starting_data.items()
@@ -42,8 +44,10 @@ class LoadedMethod:
             for c in self.state.caches
         ]
         try:
-            self._native = _native.Method(os.fsencode(file.path), name, caches, thread_count())
-        except RuntimeError as error:
+            self._native = _native.Method(
+                os.fsencode(file.path), name, caches, self.plans, thread_count()
+            )
+        except (RuntimeError, ValueError) as error:
             raise RushlightError(f"Cannot load {self._file_name}: {_reason(error)}.") from error
         self.vector_path = self._native.vector_path
 
@@ -54,11 +58,14 @@ class LoadedMethod:
         except RuntimeError as error:
             raise RushlightError(f"{self._file_name} failed to run: {_reason(error)}.") from error
 
-    def reset(self) -> None:
+    def reset(self, *, half_caches: bool = False) -> None:
         """Back to the state after loading, with the caches' memory given back."""
-        self._native.clear_memory()
+        self._native.clear_memory(half_caches)
         for place, data in self._starting_data.items():
             self._native.memory(*place)[:] = data
+
+    def cache_memory(self, positions: int) -> list[NDArray[np.uint8]]:
+        return self._native.cache_memory(positions)
 
     def save(self) -> Snapshot:
         return [self._native.memory(*place).copy() for place in self.state.carried]
@@ -95,5 +102,5 @@ def thread_count() -> int:
     return min(psutil.cpu_count(logical=False) or os.cpu_count() or 1, allowed, _MOST_THREADS)
 
 
-def _reason(error: RuntimeError) -> str:
+def _reason(error: Exception) -> str:
     return str(error).strip().rstrip(".")

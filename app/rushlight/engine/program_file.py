@@ -61,6 +61,7 @@ class Tensor:
     placement: Placement | None
     stored: ByteRange | None
     """Its bytes in the file: a constant, or the starting data of a planned tensor."""
+    contiguous: bool = True
 
 
 @dataclass(frozen=True, slots=True)
@@ -88,6 +89,8 @@ class Instruction(NamedTuple):
 class Delegate(NamedTuple):
     backend: str
     blob: ByteRange
+    name_offset: int
+    """Where the file names the backend."""
 
 
 class ProgramFile:
@@ -238,7 +241,8 @@ class Method:
         for delegate in self._plan.tables(7):
             reference = self._required(delegate.table(1))
             locate = self._file.segment if reference.number(0, "b") else self._file.inline_blob
-            found.append(Delegate(delegate.text(0), locate(reference.number(1, "I"))))
+            blob = locate(reference.number(1, "I"))
+            found.append(Delegate(delegate.text(0), blob, delegate.vector(0)[0]))
         return found
 
     @cached_property
@@ -314,7 +318,9 @@ class Method:
             else:
                 stored = ByteRange(self._file.constant_offset(data_index), size)
         name = extra.text(1) if extra else ""
-        return Tensor(dtype, shape, bool(tensor.number(8, "b")), name, placement, stored)
+        contiguous = tensor.numbers(3, "B") == tuple(range(len(shape)))
+        dynamic = bool(tensor.number(8, "b"))
+        return Tensor(dtype, shape, dynamic, name, placement, stored, contiguous)
 
     def _required(self, table: Table | None) -> Table:
         if table is None:

@@ -1,11 +1,10 @@
 """Finds what a method remembers between calls, and which of it a change of position rewinds."""
 
-import struct
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from rushlight.engine.flatbuffer import Table
+from rushlight.engine.delegates import XnnGraph, read_graphs
 from rushlight.engine.program_file import (
     ByteRange,
     Instruction,
@@ -18,7 +17,6 @@ from rushlight.engine.program_file import (
 
 _UPDATE = "llama::update_cache.out"
 _ATTEND = "llama::custom_sdpa.out"
-_XNNPACK_HEADER = struct.Struct("<4x4s2xII")
 
 
 @dataclass(frozen=True)
@@ -57,10 +55,10 @@ def find_state(file: ProgramFile, method: Method) -> State:
     written = {t.placement for i in method.input_indices for t in _tensors(method, i)}
     remembered: dict[Placement, Tensor] = {}
     uses: dict[Placement, list[tuple[Instruction, int]]] = defaultdict(list)
-    output_counts = _delegate_output_counts(file, method)
+    graphs = read_graphs(file, method)
     returned = Instruction("jump", "", method.output_indices)
     for instruction in (*method.instructions, returned):
-        reads, writes = _reads_and_writes(method, instruction, output_counts)
+        reads, writes = _reads_and_writes(method, instruction, graphs)
         for slot, index in enumerate(instruction.arguments):
             for tensor in _tensors(method, index):
                 if place := tensor.placement:
@@ -128,11 +126,13 @@ def _items(method: Method, index: int) -> tuple[int, ...]:
 
 
 def _reads_and_writes(
-    method: Method, instruction: Instruction, output_counts: Iterator[int]
+    method: Method, instruction: Instruction, graphs: Sequence[XnnGraph | None]
 ) -> tuple[tuple[int, ...], tuple[int, ...]]:
     arguments = instruction.arguments
     if instruction.kind == "delegate":
-        split = len(arguments) - next(output_counts)
+        # Only XNNPACK's own graph says which arguments are outputs. Any other's count as inputs.
+        graph = graphs[instruction.target]
+        split = len(arguments) - (graph.output_count if graph else 0)
         return arguments[:split], arguments[split:]
     if instruction.kind != "kernel" or not arguments:
         return arguments, ()
@@ -143,22 +143,3 @@ def _reads_and_writes(
         if not in_place and outs and reads[-len(outs) :] == outs:
             return reads[: -len(outs)], (returned,)
     return reads, (returned,)
-
-
-def _delegate_output_counts(file: ProgramFile, method: Method) -> Iterator[int]:
-    """For each delegate call, how many of its last arguments are outputs.
-
-    The call does not say. XNNPACK's own graph does; for any other, all count as inputs.
-    """
-    for instruction in method.instructions:
-        if instruction.kind != "delegate":
-            continue
-        blob = method.delegates[instruction.target].blob
-        magic, offset, size = _XNNPACK_HEADER.unpack(
-            file.read(ByteRange(blob.offset, _XNNPACK_HEADER.size))
-        )
-        if magic == b"XH00":
-            graph = Table.root(file.read(ByteRange(blob.offset + offset, size)), file.path.name)
-            yield graph.vector(5)[1]
-        else:
-            yield 0

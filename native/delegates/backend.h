@@ -1,0 +1,80 @@
+// Stands between a program and XNNPACK. It runs the delegates that we have our own code for, and
+// hands the others on.
+#pragma once
+
+#include <executorch/extension/data_loader/mmap_data_loader.h>
+
+#include <memory>
+#include <variant>
+#include <vector>
+
+#include "delegates/elementwise.h"
+#include "delegates/linear_layers.h"
+#include "runtime/mapped_memory.h"
+
+namespace rushlight {
+
+// Offset and size in the file.
+using FileRange = std::pair<size_t, size_t>;
+
+struct LayerPlan {
+  int output_argument, outputs;
+  FileRange weights, scales, bias;
+};
+
+struct LinearPlan {
+  LinearShape shape;
+  std::vector<LayerPlan> layers;
+};
+
+struct ElementwisePlan {
+  int inputs;
+  std::vector<ElementStep> steps;
+};
+
+// One of a method's XNNPACK delegates, as engine/delegates.py reads it.
+struct DelegatePlan {
+  size_t name_offset;  // Where the file names its backend.
+  std::variant<std::monostate, LinearPlan, ElementwisePlan> work;
+};
+
+// Reads a file, with the planned delegates' backend renamed to ours. ExecuTorch finds a backend by
+// name alone, and has no way to replace one.
+class RedirectingLoader : public executorch::runtime::DataLoader {
+ public:
+  RedirectingLoader(const std::string& path, const std::vector<DelegatePlan>& plans);
+
+  executorch::runtime::Result<executorch::runtime::FreeableBuffer> load(
+      size_t offset, size_t size, const SegmentInfo& segment) const override;
+  executorch::runtime::Error load_into(size_t offset, size_t size, const SegmentInfo& segment,
+                                       void* buffer) const override {
+    return file_.load_into(offset, size, segment, buffer);
+  }
+  executorch::runtime::Result<size_t> size() const override { return file_.size(); }
+
+ private:
+  executorch::extension::MmapDataLoader file_;
+  std::vector<size_t> name_offsets_;
+};
+
+// A method's delegates, with their weights packed.
+class Delegates {
+ public:
+  Delegates(const std::vector<DelegatePlan>& plans, const RedirectingLoader& file,
+            const Kernels& kernels, const LinearKernels* linear);
+
+  // While this lives, a method that loads on this thread takes these delegates, in their order.
+  class Offer {
+   public:
+    explicit Offer(const Delegates& delegates);
+    ~Offer();
+  };
+
+ private:
+  MappedMemory packed_;
+  std::vector<std::unique_ptr<Delegate>> delegates_;  // Null where XNNPACK does the work.
+};
+
+void register_backend();
+
+}  // namespace rushlight

@@ -1,0 +1,63 @@
+// Sums of products of bytes, with AVX2.
+#pragma once
+
+#include <string.h>
+
+#include "kernels/vector_avx2.h"
+
+namespace rushlight {
+namespace {
+
+// Four bytes in each lane.
+struct Bytes {
+  __m256i v;
+
+  static Bytes load(const uint8_t* from) {
+    return {_mm256_loadu_si256(reinterpret_cast<const __m256i*>(from))};
+  }
+  static Bytes in_every_lane(const int8_t* four) {
+    int32_t word;
+    memcpy(&word, four, sizeof word);
+    return {_mm256_set1_epi32(word)};
+  }
+  Bytes low_halves() const { return {_mm256_and_si256(v, _mm256_set1_epi8(15))}; }
+  Bytes high_halves() const { return Bytes{_mm256_srli_epi32(v, 4)}.low_halves(); }
+};
+
+// Unsigned weights times signed inputs. `settle` must follow every kGroupUnit inputs.
+//
+// AVX2 multiplies bytes into 16 bits. Those hold kGroupUnit products of 4-bit weights but not two
+// of 8-bit ones, which are therefore taken in halves.
+template <int Bits>
+struct ByteSum {
+  static constexpr int kTileRows = Bits == 4 ? 8 : 5, kTileVectors = 1;
+  __m256i total, low, high;
+
+  static ByteSum from(int32_t offset) { return {_mm256_set1_epi32(offset), __m256i{}, __m256i{}}; }
+  void add(Bytes weights, Bytes inputs) {
+    if constexpr (Bits == 4) return add_to(low, weights, inputs);
+    add_to(low, weights.low_halves(), inputs);
+    add_to(high, weights.high_halves(), inputs);
+  }
+  void settle() {
+    total = _mm256_add_epi32(total, _mm256_madd_epi16(low, _mm256_set1_epi16(1)));
+    if constexpr (Bits == 8)
+      total = _mm256_add_epi32(total, _mm256_madd_epi16(high, _mm256_set1_epi16(16)));
+    low = high = _mm256_setzero_si256();
+  }
+  Vec floats() const { return {_mm256_cvtepi32_ps(total)}; }
+
+  static void add_to(__m256i& sum, Bytes weights, Bytes inputs) {
+    sum = _mm256_add_epi16(sum, _mm256_maddubs_epi16(weights.v, inputs.v));
+    // Or the compiler reorders these additions, and runs out of registers.
+    asm("" : "+x"(sum));
+  }
+};
+
+Vec load_bfloat(const uint8_t* from) {
+  const __m128i narrow = _mm_loadu_si128(reinterpret_cast<const __m128i*>(from));
+  return {_mm256_castsi256_ps(_mm256_slli_epi32(_mm256_cvtepu16_epi32(narrow), 16))};
+}
+
+}  // namespace
+}  // namespace rushlight
