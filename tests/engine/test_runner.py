@@ -9,6 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from rushlight.engine import _native
+from rushlight.engine import runner as runner_module
 from rushlight.engine.program import load_program
 from rushlight.engine.runner import Runner
 from rushlight.errors import RushlightError
@@ -126,3 +127,10 @@ def test_a_failed_call_leaves_a_clean_runner():
         read(runner, [*prompt, *prompt, 9999])
     assert runner.tokens == []
     np.testing.assert_array_equal(read(runner, prompt), fresh)
+
+
+@pytest.mark.parametrize(("tokens_per_s", "size"), [(20, 12), (600, 48), (100_000, 127)])
+def test_chunks_are_sized_from_the_measured_speed(tokens_per_s, size, monkeypatch):
+    runner = make_runner("llama")
+    monkeypatch.setattr(runner_module, "perf_counter", lambda: len(runner.tokens) / tokens_per_s)
+    assert list(runner.prefill(random_tokens(400), Event()))[:3] == [32, 32 + size, 32 + 2 * size]

@@ -59,6 +59,9 @@ class ScriptedProgram:
     def reset(self):
         self.cache.clear()
 
+    def allow_half_cache(self, allowed):
+        self.half_cache = allowed
+
 
 def scripted_chat(
     *replies,

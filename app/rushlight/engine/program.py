@@ -7,6 +7,7 @@ from typing import Any, Literal, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
+from rushlight.engine import _native
 from rushlight.engine.contract import EMBEDDING, Contract, read_contract
 from rushlight.engine.embedder import Embedder
 from rushlight.engine.media_rows import MediaRows
@@ -36,6 +37,12 @@ class Program(Protocol):
         """The logits after the last token. The caller may overwrite them; the next call does."""
 
     def reset(self) -> None: ...
+
+    def allow_half_cache(self, allowed: bool) -> None:
+        """Whether a quantized model keeps keys and values in float16, from the next reset on."""
+
+    def cache_memory(self, positions: int) -> list[NDArray[np.uint8]]:
+        """Writable views of the keys and values of the first `positions`."""
 
     def save(self) -> Snapshot: ...
 
@@ -68,6 +75,14 @@ class LoadedProgram:
             self.rewind = "ring" if contract.has_schema else "replay"
         elif state.is_restorable and sum(p.size for p in state.carried) <= _LARGEST_SNAPSHOT:
             self.rewind = "snapshot"
+        # Its activations are rounded to 8 bits anyway, which is far coarser.
+        self._is_quantized = any(plan.linear for plan in self._method.plans)
+        self.allow_half_cache(True)
+        self.reset()
+        status = file.path.stat()
+        origin = file.path.resolve(), status.st_size, status.st_mtime_ns
+        self.identity = repr((*origin, self._method.vector_path, _native.BUILD))
+        """Differs wherever the same tokens might leave other bytes in the cache."""
 
     @property
     def earliest_rewind(self) -> int:
@@ -90,8 +105,14 @@ class LoadedProgram:
         return self._logits
 
     def reset(self) -> None:
-        self._method.reset()
+        self._method.reset(half_caches=self._half_cache)
         self._furthest = 0
+
+    def allow_half_cache(self, allowed: bool) -> None:
+        self._half_cache = allowed and self._is_quantized
+
+    def cache_memory(self, positions: int) -> list[NDArray[np.uint8]]:
+        return self._method.cache_memory(positions)
 
     def save(self) -> Snapshot:
         return self._method.save()

@@ -1,17 +1,24 @@
 """The one prefill loop and the one decode loop, over a cache that is reused by token ids."""
 
 from collections.abc import Container, Iterator, Sequence
+from itertools import takewhile
 from threading import Event
+from time import perf_counter
 from typing import Literal, Protocol
 
 from rushlight.engine.method import Snapshot
 from rushlight.engine.program import Logits, Program
+from rushlight.engine.saved_caches import SavedCache, SavedCaches
 from rushlight.errors import RushlightError
 
 Ending = Literal["stop", "length", "cancelled"]
 
-# Large enough for full speed. A stop waits for the chunk under way.
-_CHUNK = 256
+# A stop waits for the chunk under way, so chunks are sized to take this long.
+_CHUNK_S = 0.09
+# The kernels take rows six or eight at a time, and gain nothing from more than the largest.
+_SMALLEST_CHUNK, _FIRST_CHUNK, _CHUNK_STEP, _LARGEST_CHUNK = 12, 32, 24, 240
+# Fewer tokens than this are read again about as fast as they are saved and restored.
+_WORTH_SAVING = 384
 # The next prompt usually parts from this one within its closing assistant header, so a snapshot
 # is taken this many tokens before the end.
 _HEADER_TOKENS = 12
@@ -28,10 +35,15 @@ class Runner:
     No method here clears a cancel flag.
     """
 
-    def __init__(self, program: Program, chunk: int = _CHUNK) -> None:
+    def __init__(self, program: Program, chunk: int | None = None) -> None:
+        """With no `chunk`, each is sized from the speed of the last."""
         self.program = program
         self.tokens: list[int] = []
-        self.chunk = min(chunk, program.contract.chunk)
+        self.chunk = min(chunk or _LARGEST_CHUNK, program.contract.chunk)
+        """The most tokens in one call."""
+        self.saved: SavedCaches | None = None
+        self._paced_chunk = None if chunk else _FIRST_CHUNK
+        self._as_stock = False
         self._snapshots: dict[int, Snapshot] = {}
         self._logits: Logits | None = None
 
@@ -47,10 +59,32 @@ class Runner:
 
         The prompt's last token is always left to be read, since its logits are needed.
         """
-        pairs = enumerate(zip(self.tokens, prompt, strict=False))
-        shared = next((index for index, (old, new) in pairs if old != new), len(self.tokens))
-        self.rewind(min(shared, len(prompt) - 1))
+        wanted = prompt[:-1]
+        if len(self.tokens) - _shared(self.tokens, wanted) >= _WORTH_SAVING:
+            self.set_aside()
+        self.rewind(_shared(self.tokens, wanted))
+        if len(wanted) - len(self.tokens) >= _WORTH_SAVING:
+            self._take_up(wanted)
         return len(self.tokens)
+
+    def keep_as_stock(self, as_stock: bool) -> None:
+        """Whether the cache is as ExecuTorch's own runner keeps it: float32, and never on disk."""
+        if as_stock != self._as_stock:
+            self.set_aside()
+            self._as_stock = as_stock
+            self.program.allow_half_cache(not as_stock)
+            self.reset()
+
+    def set_aside(self) -> None:
+        """Saves the cache to disk, up to its first picture or clip, whose ids do not last."""
+        tokens = list(takewhile(lambda token: token >= 0, self.tokens))
+        if self.saved is None or not self._can_save or len(tokens) < _WORTH_SAVING:
+            return
+        if self.program.rewind == "snapshot":
+            self._take_snapshot()
+        positions = sorted(at for at in self._snapshots if at <= len(tokens))
+        states = (part for at in positions for part in self._snapshots[at])
+        self.saved.save(tokens, positions, [*self.program.cache_memory(len(tokens)), *states])
 
     def rewind(self, position: int) -> None:
         """Goes back to `position`, or further where only that is exact."""
@@ -83,8 +117,11 @@ class Runner:
         while done < len(tokens) and not cancel.is_set():
             if snapshots:
                 self._take_snapshot()
-            end = min(done + self.chunk, pause if done < pause else len(tokens))
+            size = min(self._paced_chunk or self.chunk, self.chunk)
+            end, began = min(done + size, pause if done < pause else len(tokens)), perf_counter()
             self._feed(tokens[done:end])
+            if self._paced_chunk and end - done >= _SMALLEST_CHUNK:
+                self._paced_chunk = _chunk_for((end - done) / (perf_counter() - began))
             done = end
             yield done
 
@@ -107,6 +144,36 @@ class Runner:
             yield token
         yield "length"
 
+    @property
+    def _can_save(self) -> bool:
+        return not self._as_stock and self.program.rewind in ("position", "snapshot")
+
+    def _take_up(self, wanted: Sequence[int]) -> None:
+        """Restores the saved cache that covers most of `wanted`, if that is much more than now."""
+
+        def covered(saved: SavedCache) -> int:
+            shared = _shared(saved.tokens, wanted)
+            if self.program.rewind == "position":
+                return shared
+            return max((at for at in saved.snapshots if at <= shared), default=0)
+
+        best = max(self.saved or () if self._can_save else (), key=covered, default=None)
+        if not best or covered(best) - len(self.tokens) < _WORTH_SAVING // 2:
+            return
+        self.reset()
+        if len(best.tokens) > self.program.contract.context:
+            return
+        snapshots = {at: self.program.save() for at in best.snapshots[:_MOST_SNAPSHOTS]}
+        states = (part for snapshot in snapshots.values() for part in snapshot)
+        if not best.read_into([*self.program.cache_memory(len(best.tokens)), *states]):
+            self.reset()
+            return
+        position = covered(best)
+        self.tokens += best.tokens[:position]
+        self._snapshots = {at: saved for at, saved in snapshots.items() if at <= position}
+        if snapshots:
+            self.program.restore(snapshots[position])
+
     def _sample(self, sampler: Sampler) -> int:
         logits, self._logits = self.logits, None
         try:
@@ -127,3 +194,14 @@ class Runner:
         self._snapshots[len(self.tokens)] = self.program.save()
         if len(self._snapshots) > _MOST_SNAPSHOTS:
             del self._snapshots[min(self._snapshots)]
+
+
+def _shared(one: Sequence[int], other: Sequence[int]) -> int:
+    """The length of the beginning that both have."""
+    pairs = enumerate(zip(one, other, strict=False))
+    return next((index for index, (a, b) in pairs if a != b), min(len(one), len(other)))
+
+
+def _chunk_for(tokens_per_s: float) -> int:
+    fitting = int(tokens_per_s * _CHUNK_S)
+    return max(fitting - fitting % _CHUNK_STEP, _SMALLEST_CHUNK)

@@ -1,0 +1,104 @@
+"""What the native runtime runs in XNNPACK's place gives XNNPACK's results."""
+
+import numpy as np
+import pytest
+
+from rushlight.engine import _native, method
+from rushlight.engine.delegates import Plan, plan_delegates
+from rushlight.engine.method import LoadedMethod
+from rushlight.engine.program import load_program
+from rushlight.engine.program_file import ProgramFile
+from rushlight.errors import RushlightError
+from tests.support.measures import cut, logits_after, mean_kl
+from tests.support.tiny import PROGRAMS, random_tokens
+
+FILE = ProgramFile(PROGRAMS / "delegates.pte")
+LINEAR = ["int4", "int4_wide_groups", "int8"]
+ROW_COUNTS = [1, 2, 3, 7, 13, 29, 300]
+
+
+def inputs_for(name, count):
+    dice = np.random.default_rng(count)
+    if name == "arithmetic":
+        shapes = (1, count, 3, 21), (count, 1, 21), (1, count, 3, 1), (21,)
+        return [dice.normal(0, 3, shape).astype(np.float32) for shape in shapes]
+    rows = dice.normal(0, 1, (1, count, FILE.methods[name].inputs[0].shape[2])).astype(np.float32)
+    # Rows of one sign, of nothing, and of the extremes put the zero point at its limits.
+    awkward = abs(rows[0, 0]), -abs(rows[0, 0]), 0, np.sign(rows[0, 0]) * 1e6
+    for index, row in zip(range(1, count), awkward, strict=False):
+        rows[0, index] = row
+    return [rows]
+
+
+def results(name, count, loaded=None):
+    return [out.copy() for out in (loaded or LoadedMethod(FILE, name)).run(inputs_for(name, count))]
+
+
+def test_only_what_the_kernels_take_is_planned():
+    def planned(name):
+        return {bool(p.linear or p.elementwise) for p in plan_delegates(FILE, FILE.methods[name])}
+
+    assert [planned(name) for name in (*LINEAR, "arithmetic")] == [{True}] * 4
+    assert planned("int8_odd_depth") == {False}
+
+
+@pytest.mark.parametrize("path", _native.vector_paths())
+@pytest.mark.parametrize("name", sorted(FILE.methods))
+def test_results_are_xnnpacks(name, path, monkeypatch):
+    monkeypatch.setenv("RUSHLIGHT_VECTOR_PATH", path)
+    ours = LoadedMethod(FILE, name)
+    monkeypatch.setattr(method, "plan_delegates", lambda *_: [])
+    theirs = LoadedMethod(FILE, name)
+    for count in ROW_COUNTS:
+        pairs = zip(results(name, count, ours), results(name, count, theirs), strict=True)
+        for own, expected in pairs:
+            row_sizes = abs(expected).max(axis=-1, keepdims=True)
+            assert own.shape == expected.shape
+            assert (abs(own - expected) <= 2e-5 * row_sizes).all()
+
+
+@pytest.mark.parametrize("name", LINEAR)
+def test_a_row_depends_neither_on_its_neighbours_nor_on_the_instruction_set(name, monkeypatch):
+    (rows,), found = inputs_for(name, 29), set()
+    for path in {"avx512", "avx2"} & set(_native.vector_paths()) or {"baseline"}:
+        monkeypatch.setenv("RUSHLIGHT_VECTOR_PATH", path)
+        loaded = LoadedMethod(FILE, name)
+        for size in (1, 2, 5, 29):
+            parts = [loaded.run([rows[:, at : at + size]])[1].copy() for at in range(0, 29, size)]
+            found.add(np.concatenate(parts, axis=1).tobytes())
+    assert len(found) == 1
+
+
+@pytest.mark.skipif("avx2" not in _native.vector_paths(), reason="XNNPACK runs linear layers here")
+@pytest.mark.parametrize(
+    ("change", "reason"),
+    [
+        ({"outputs": 6400}, "fewer weights than its shape needs"),
+        ({"weights": (FILE.size, 8192)}, "Cannot load"),
+        ({"output_argument": 9}, "not a float32 tensor"),
+    ],
+)
+def test_a_graph_that_contradicts_itself_is_an_error(change, reason, monkeypatch):
+    (plan,) = plan_delegates(FILE, FILE.methods["int4"])
+    wrong = plan.linear._replace(layers=[plan.linear.layers[0]._replace(**change)])
+    monkeypatch.setattr(method, "plan_delegates", lambda *_: [Plan(plan.name_offset, wrong)])
+    with pytest.raises(RushlightError, match=reason):
+        results("int4", 3)
+
+
+def test_only_a_quantized_model_halves_its_cache_and_it_hardly_shows():
+    def cache_and_logits(name, allowed):
+        program = load_program(PROGRAMS / f"{name}.pte")
+        program.allow_half_cache(allowed)
+        program.reset()
+        logits = logits_after(program, cut(random_tokens(64), 8))
+        return np.concatenate(program.cache_memory(64)), logits
+
+    (half, near), (full, exact) = (cache_and_logits("published-0.11", a) for a in (True, False))
+    # With one layer, both caches were given the same numbers.
+    assert half.tobytes() == full.view(np.float32).astype(np.float16).tobytes()
+    assert mean_kl(exact, near) < 1e-3
+    assert (
+        cache_and_logits("llama", True)[0].tobytes()
+        == cache_and_logits("llama", False)[0].tobytes()
+    )
