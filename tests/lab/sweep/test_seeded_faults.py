@@ -80,7 +80,6 @@ FAULTS = [
     ("logits", {"spoil": lambda logits, _: logits * 0}, "After the prompt, the logits are flat"),
     ("logits", {"spoil": nan_in_decode}, "After token 1 of the reply, 1 of"),
     ("fact-capital", says(France="Parisian cheese."), "lacks “Paris”"),
-    ("fact-capital", says(France=""), "The reply is empty"),
     ("fact-capital", {"spoil": nan_in_decode}, "Cannot choose a token"),
     ("fact-sum", {"answers": {"2 + 2": "42"}}, "does not match"),
     ("fact-planet", says(largest="Mars."), "It is “Mars.”"),
@@ -244,6 +243,11 @@ def test_a_model_that_takes_more_memory_than_its_file_explains(tmp_path, monkeyp
     cell = run(pupil(tmp_path), "memory")
     assert (cell.status, cell.figures) == (status, {"peak_rss_mb": peak / 1e6})
     assert run(pupil(tmp_path), "memory", max_mb=1).status == "fail"
+
+
+def test_an_empty_reply_is_reported_once(tmp_path):
+    cell = run(pupil(tmp_path, **says(France="")), "fact-capital")
+    assert (cell.status, cell.message) == ("fail", "The reply is empty.")
 
 
 def test_reasoning_is_skipped_for_a_model_without_it(tmp_path):

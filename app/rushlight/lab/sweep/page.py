@@ -21,7 +21,7 @@ _BRIEF: tuple[tuple[Figure, str], ...] = (
     ("decode_0", "{:,.0f} tok/s"),
     ("peak_rss_mb", "{:,.0f} MB"),
 )
-_TRENDS = ("Now fails", "Now passes", "Changed", "New reply")
+_TRENDS = ("Now fails", "Now passes", "Now skipped", "Still fails", "New reply")
 
 
 @dataclass(frozen=True)
@@ -63,9 +63,9 @@ class Square:
         was, now = self.before.status, self.cell.status
         if was == now:
             return "New reply"
-        if now in RED and was not in RED:
-            return "Now fails"
-        return "Now passes" if now == "pass" and was in RED else "Changed"
+        if now in RED:
+            return "Still fails" if was in RED else "Now fails"
+        return "Now passes" if now == "pass" else "Now skipped"
 
 
 def report_page(run: Run) -> str:

@@ -50,7 +50,9 @@ def check_reply(subject: Subject, check: ReplyCheck, files: Mapping[str, Attachm
             problems.append("The model wrote [], and answered only once the tools were taken away.")
         problems += _form_problems(subject, reply, expect)
         messages.append(reply.as_message())
-    problems += [*_call_problems(reply, expect), *_answer_problems(reply, check)]
+    problems += _call_problems(reply, expect)
+    if reply.content:  # An empty one has been reported, and lacks everything.
+        problems += _answer_problems(reply, check)
     calls = "".join(f"It called {use.call.name}. " for past in reply.rounds for use in past.uses)
     return verdict(list(dict.fromkeys(problems)), f"{calls}It answered {_quoted(reply.content)}")
 
@@ -99,9 +101,11 @@ def _call_problems(reply: Reply, expect: Expect) -> Iterator[str]:
         return
     named = [call.arguments for call in calls if call.name == wanted.name]
     if not named:
-        instead = "wrote a call that does not parse:" if malformed else "answered"
-        written = _quoted(malformed[0] if malformed else reply.content)
-        yield f"The model did not call {wanted.name}. It {instead} {written}"
+        yield f"The model did not call {wanted.name}."
+        if malformed:
+            yield f"It wrote a call that does not parse: {_quoted(malformed[0])}"
+        elif reply.content:
+            yield f"It answered {_quoted(reply.content)}"
     elif not any(
         all(key in got and _has(_text(got[key]), word) for key, word in wanted.arguments.items())
         for got in named

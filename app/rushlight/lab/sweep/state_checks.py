@@ -90,7 +90,6 @@ def check_rewind(subject: Subject) -> Cell:
         return subject.read(prompt[cut:])
 
     fresh, problems = finish(), []
-    subject.note(prompt, [], "length", "")
     if not np.isfinite(fresh).all():
         return Cell("fail", "The logits are not finite, so they cannot be compared.")
     for position, place in {cut: f"token {cut}", 0: "the start"}.items():
