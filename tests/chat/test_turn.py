@@ -226,3 +226,24 @@ def test_a_drawn_seed_repeats_the_reply(tmp_path):
     first, second = (answer(chat, ask(sampling=options)) for _ in range(2))
     assert first.tokens != second.tokens
     assert answer(chat, ask(sampling=replace(options, seed=first.seed))).tokens == first.tokens
+
+
+def test_reading_ahead_leaves_only_the_question_to_read(tmp_path):
+    system = Message("system", "Be brief, and then some. " * 8)
+    chat, request = load(tmp_path, "lfm"), ask(system, QUESTION, sampling=LETTERS)
+    chat.read_ahead(TurnRequest((system,)), Event())
+    reply = answer(chat, request)
+    assert reply.timings.cached_tokens > 150
+    assert reply.tokens == answer(load(tmp_path, "lfm"), request).tokens
+    chat.read_ahead(TurnRequest((Message("system", "x" * 9999),)), Event())
+
+
+def test_closing_saves_a_long_chat_for_the_next_load(tmp_path):
+    files = ModelFiles(write_model(tmp_path), tmp_path)
+    request, replies = ask(Message("user", "x" * 450), sampling=LETTERS), []
+    for _ in range(2):
+        chat = Chat.load(files, tmp_path / "caches")
+        replies.append(answer(chat, request))
+        chat.close()
+    assert [reply.timings.prefill_tokens for reply in replies] == [len(replies[0].prompt_tokens), 1]
+    assert replies[0].tokens == replies[1].tokens

@@ -73,6 +73,7 @@ class Generation:
         self.error = ""
         self.timings = Timings()
         self.choice_probabilities: tuple[tuple[str, float], ...] = ()
+        model.runner.keep_as_stock(policy.stock_cache)
         self._start = len(model.runner.tokens)
 
     def run(self, max_tokens: int | None) -> Iterator[TurnEvent]:

@@ -28,6 +28,8 @@ class Policy:
     """Rushlight's own way."""
 
     name: ClassVar[Runtime] = "rushlight"
+    stock_cache: ClassVar[bool] = False
+    """Keys and values stay in float32, and are never saved to disk."""
 
     def sampling(self, values: Mapping[str, Any]) -> SamplingOptions:
         """`values`, such as a model's recommended ones and then the user's, over the defaults."""

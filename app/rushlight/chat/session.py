@@ -1,11 +1,13 @@
 """The chat object behind every front: a loaded model that answers one turn at a time."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
+from pathlib import Path
 from threading import Event
 
 from rushlight.chat.generation import Generation, Task
-from rushlight.chat.messages import TurnEvent, TurnRequest
+from rushlight.chat.messages import Message, TurnEvent, TurnRequest
 from rushlight.chat.template import ChatTemplate
 from rushlight.chat.turn import Turn
 from rushlight.chat.wire import Dialect
@@ -28,11 +30,13 @@ class Chat:
         self.thinking_default = template.thinking_default
 
     @classmethod
-    def load(cls, files: ModelFiles) -> "Chat":
-        return cls(Model.load(files), files.tool_format)
+    def load(cls, files: ModelFiles, cache_folder: Path | None = None) -> "Chat":
+        return cls(Model.load(files, cache_folder), files.tool_format)
 
     def close(self) -> None:
         """Frees the model's memory, even if something still refers to this object."""
+        if self._loaded:
+            self.model.runner.set_aside()
         self._loaded = None
 
     def respond(self, request: TurnRequest, cancel: Event) -> Iterator[TurnEvent]:
@@ -42,6 +46,13 @@ class Chat:
         hands a turn over clears it, once, so that a stop that comes first still counts.
         """
         yield from Turn(*self._parts(), self._with_thinking(request), cancel).run()
+
+    def read_ahead(self, request: TurnRequest, cancel: Event) -> None:
+        """Reads what will come before the next question. What is wrong is left for that turn."""
+        messages = (*request.messages, Message("user", "?"))
+        with suppress(RushlightError):
+            task = Task(replace(request, messages=messages), (), request.tools)
+            list(self.prepare(task, cancel).run(max_tokens=0))
 
     @property
     def model(self) -> Model:

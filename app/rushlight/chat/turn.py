@@ -126,6 +126,8 @@ class Turn:
         if reason in ("stop", "max_tool_turns") and not parser.content:
             if self._rounds:
                 reason, error = "error", "The model wrote no answer after its tool calls."
+            elif parser.splitter.ended:
+                reason, error = "error", "The model made up a tool's result instead of answering."
             elif parser.splitter.declined:
                 reason, error = "error", "The model found no tool that fits, and wrote no answer."
         reply = replace(

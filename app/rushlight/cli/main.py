@@ -18,7 +18,17 @@ class _Commands(click.Group):
     """Each command lives in the module of its name, which is imported only when it runs."""
 
     def list_commands(self, context: click.Context) -> list[str]:
-        return ["chat", "models", "parse", "bench", "export"]
+        return [
+            "chat",
+            "models",
+            "parse",
+            "inspect",
+            "parity",
+            "compare",
+            "sweep",
+            "bench",
+            "export",
+        ]
 
     def get_command(self, context: click.Context, name: str) -> click.Command | None:
         if name not in self.list_commands(context):

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 from rushlight.engine import _native
 from rushlight.engine.constraints.matcher import Grammars
@@ -9,6 +10,7 @@ from rushlight.engine.detours import DetourRunner
 from rushlight.engine.files import ModelFiles, TokenizerConfig, read_tokenizer_config
 from rushlight.engine.program import Program, load_program
 from rushlight.engine.sampling import SamplingOptions
+from rushlight.engine.saved_caches import SavedCaches
 from rushlight.engine.tokenizer import Tokenizer
 from rushlight.errors import RushlightError
 
@@ -37,7 +39,8 @@ class Model:
         self.grammars = Grammars(tokenizer, self.end_ids)
 
     @classmethod
-    def load(cls, files: ModelFiles) -> "Model":
+    def load(cls, files: ModelFiles, cache_folder: Path | None = None) -> "Model":
+        """With a `cache_folder`, long chats are saved there when they leave the cache."""
         # The runtime packs the weights without the GIL, so the tokenizer loads meanwhile.
         with ThreadPoolExecutor(1) as pool:
             loading = pool.submit(load_program, files.program)
@@ -46,7 +49,10 @@ class Model:
                 tokenizer = Tokenizer(files.tokenizer_folder, config.chat_template)
             finally:
                 program = loading.result()
-        return cls(program, tokenizer, config, files.end_tokens, files.image_brackets)
+        model = cls(program, tokenizer, config, files.end_tokens, files.image_brackets)
+        if cache_folder:
+            model.runner.saved = SavedCaches(cache_folder, program.identity)
+        return model
 
     def make_sampler(
         self, options: SamplingOptions, seed: int, history: Sequence[int]

@@ -32,6 +32,7 @@ _RANGES: dict[str, tuple[Callable[[float], bool], str]] = {
 
 class PhonePolicy(Policy):
     name = "react-native-executorch"
+    stock_cache = True
 
     def sampling(self, values: Mapping[str, Any]) -> SamplingOptions:
         return _checked(super().sampling({**_DEFAULTS, **values}))
