@@ -4,7 +4,7 @@ VENV := .venv
 BIN := $(VENV)/bin
 PIP := -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 NATIVE := $(shell find native -type f)
-CPP := $(filter %.cpp %.h,$(NATIVE)) $(wildcard tests/native/*.cpp tests/native/*/*.h)
+CPP := $(filter %.cpp %.h,$(NATIVE)) $(wildcard benchmarks/*.cpp tests/native/*.cpp tests/native/*/*.h)
 
 .PHONY: run test lint format reference bench help prerequisites
 
