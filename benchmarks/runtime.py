@@ -1,158 +1,149 @@
-"""Our runtime beside ExecuTorch's stock Python runtime: one file, interleaved rounds, one run.
+"""Rushlight beside ExecuTorch's stock runtime and llama.cpp, in interleaved rounds of one run.
 
-Each side lives in a process of its own, since their bindings cannot share one, and is timed by
-the same loops. Needs the `export` extra.
+Needs the `export` extra. Run from the project's root: python -m benchmarks.runtime
 """
 
 import argparse
-import multiprocessing
 import statistics
-from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 from time import perf_counter
 
 import numpy as np
-import psutil
 
-from rushlight.cli.models import pull_with_progress
-from rushlight.engine.contract import read_contract
+from benchmarks import sides
+from benchmarks.chart import bar_chart
+from benchmarks.subjects import EVERY_MODEL, QWEN_SHAPED, Peer, subject
+from rushlight.engine.delegates import plan_delegates
 from rushlight.engine.program_file import ProgramFile
-from rushlight.models.library import ModelLibrary
-from rushlight.paths import data_folder
+from rushlight.engine.state import find_state
+from tests.reference.float_model import sample_chat_logits
+from tests.reference.stock import in_child
+from tests.support.measures import mean_kl
+from tests.support.sample_chat import pieces_of
 
-QWEN_VOCABULARY = 151_936
-DECODE_STEPS = 64
-# Chunks that the stock runtime is tried with; its best result counts.
-STOCK_CHUNKS = (128, 512, 2047)
-TARGETS = {"prefill_512": 2.0, "prefill_2048": 2.0, "decode_0": 1.0, "decode_2048": 1.4}
-
-program = None  # In a side's process, its loaded program.
-
-
-def load(side, path):
-    """Seconds to import and load, and the resident megabytes afterwards."""
-    global program
-    began = perf_counter()
-    if side == "stock":
-        from tests.reference.stock import StockFile
-
-        program = StockFile(path)
-        program.method("forward")
-    else:
-        from rushlight.engine.program import load_program
-
-        program = load_program(path)
-    return perf_counter() - began, psutil.Process().memory_info().rss / 1e6
+# In this order, the long prefill leaves the cache at the depth of the decode that follows it.
+MEASURES = {
+    "prefill_512": "Prefill 512",
+    "decode_0": "Decode at 0",
+    "prefill_2048": "Prefill 2,048",
+    "decode_2048": "Decode at 2,048",
+}
+STOCK_CHUNK, LLAMA_CHUNK = 512, 512
 
 
-def prefill(length, chunk):
-    tokens = np.random.RandomState(0).randint(1000, size=length).tolist()
-    began = perf_counter()
-    for start in range(0, length, chunk):
-        program.forward(tokens[start : start + chunk], start)
-    return length / (perf_counter() - began)
+def bandwidth(threads):
+    """Bytes a second that `threads` read from memory, each from an array of its own."""
+    arrays = [np.ones(64_000_000, np.int64) for _ in range(threads)]
+    times = []
+    with ThreadPoolExecutor(threads) as pool:
+        for _ in range(7):
+            began = perf_counter()
+            list(pool.map(np.max, arrays))
+            times.append(perf_counter() - began)
+    return sum(array.nbytes for array in arrays) / min(times)
 
 
-def decode(depth):
-    program.forward([1], depth)
-    began = perf_counter()
-    for step in range(DECODE_STEPS):
-        program.forward([step], depth + 1 + step)
-    return DECODE_STEPS / (perf_counter() - began)
+def bytes_per_step(path, depth):
+    """What a decode step must read: every linear layer, and a float16 cache."""
+    file = ProgramFile(path)
+    method = file.methods["forward"]
+    layers = (layer for p in plan_delegates(file, method) if p.linear for layer in p.linear.layers)
+    cache = sum(2 * c.shape[2] * c.shape[3] for c in find_state(file, method).caches)
+    return sum(layer.weights.size + layer.scales.size for layer in layers) + depth * cache
 
 
-def default_chunk():
-    from rushlight.engine.runner import Runner
-
-    return Runner(program).chunk
-
-
-def sampling_seconds(changes):
-    from rushlight.engine import _native
-    from rushlight.engine.sampling import SamplingOptions
-
-    random, times = np.random.RandomState(0), []
-    sampler = _native.Sampler(SamplingOptions(**changes), 0, [], QWEN_VOCABULARY, 8192)
-    sampler.accept(random.randint(1000, size=2048).tolist())
-    for _ in range(300):
-        logits = random.normal(0, 3, QWEN_VOCABULARY).astype(np.float32)
-        began = perf_counter()
-        sampler.sample(logits)
-        times.append(perf_counter() - began)
-    return statistics.median(times)
+def start_sides(model, peer, threads, with_stock):
+    started = [sides.Side("Rushlight", None, model.files)]
+    if peer:
+        started += (
+            sides.Side("llama.cpp", LLAMA_CHUNK, peer.driver, peer.gguf(model), threads, on)
+            for on in (True, False)
+        )
+    if with_stock:
+        started.append(sides.Side("stock", STOCK_CHUNK, model.files.program))
+    return started
 
 
-def compare(path, rounds):
-    spawn = multiprocessing.get_context("spawn")
-    with ProcessPoolExecutor(1, spawn) as ours, ProcessPoolExecutor(1, spawn) as stock:
-        sides = {"ours": ours, "stock": stock}
+def measure(started, rounds):
+    """By measure and side: each round's speed. llama.cpp's faster attention counts for each."""
+    for side in started:
+        side.speed("prefill_64")
+    runs = {name: [[] for _ in started] for name in MEASURES}
+    for _ in range(rounds):
+        for name, by_side in runs.items():
+            for side, results in zip(started, by_side, strict=True):
+                results.append(side.speed(name))
+    speeds = {name: {} for name in MEASURES}
+    for name, by_side in runs.items():
+        for side, results in zip(started, by_side, strict=True):
+            known = speeds[name].get(side.name, results)
+            speeds[name][side.name] = max(known, results, key=statistics.median)
+    return speeds
 
-        def on(side, function, *arguments):
-            return sides[side].submit(function, *arguments).result()
 
-        loads = {side: on(side, load, side, path) for side in sides}
-        bound = read_contract(ProgramFile(path)).chunk
-        tried = {
-            min(chunk, bound): on("stock", prefill, 2048, min(chunk, bound))
-            for chunk in STOCK_CHUNKS
-        }
-        chunks = {"ours": on("ours", default_chunk), "stock": max(tried, key=tried.get)}
-        on("ours", prefill, 512, chunks["ours"])
-        speeds = {name: {side: [] for side in sides} for name in TARGETS}
-        for _ in range(rounds):
-            for name, by_side in speeds.items():
-                kind, size = name.split("_")
-                for side, results in by_side.items():
-                    call = (
-                        (prefill, int(size), chunks[side])
-                        if kind == "prefill"
-                        else (decode, int(size))
-                    )
-                    results.append(on(side, *call))
-        penalties = {"repeat_penalty": 1.1, "dry_multiplier": 0.8, "xtc_probability": 0.5}
-        sampling = {
-            "defaults": on("ours", sampling_seconds, {}),
-            "penalties, DRY and XTC on": on("ours", sampling_seconds, penalties),
-        }
-
-    print(
-        f"Chunks: ours {chunks['ours']}, stock {chunks['stock']}. "
-        f"Median (lowest-highest) of {rounds} rounds.\n"
-    )
-    print("| | Ours | Stock | Ratio | Target |\n|---|---|---|---|---|")
+def report(model, started, speeds, bytes_per_s):
+    names = list(speeds["decode_0"])
+    print(f"\n| {model.name} | {' | '.join([*names, *(f'÷ {name}' for name in names[1:])])} |")
+    print("|---" * (2 * len(names)) + "|")
     for name, by_side in speeds.items():
+        ours, *others = by_side.values()
         cells = [
-            f"{statistics.median(r):.0f} ({min(r):.0f}-{max(r):.0f})" for r in by_side.values()
+            f"{statistics.median(r):,.0f} ({min(r):,.0f}–{max(r):,.0f})" for r in by_side.values()
         ]
-        ratio = statistics.median(a / b for a, b in zip(*by_side.values(), strict=True))
-        print(
-            f"| {name}, tokens/s | {' | '.join(cells)} | {ratio:.2f} | at least {TARGETS[name]} |"
+        cells += (f"{statistics.median(np.divide(ours, other)):.2f}" for other in others)
+        print(f"| {MEASURES[name]} | {' | '.join(cells)} |")
+
+    def row(title, layout, value_of):
+        best = (min(value_of(side) for side in started if side.name == name) for name in names)
+        print(f"| {title} | {' | '.join(format(value, layout) for value in best)} |")
+
+    row("Import and load, s", ".2f", lambda side: side.load_s)
+    row("Memory after load, MB", ",.0f", lambda side: side.loaded_mb)
+    row("Peak memory, MB", ",.0f", lambda side: side.run(sides.peak_megabytes))
+    if model.name != QWEN_SHAPED:
+        tokens, exact = in_child(sample_chat_logits, model.checkpoint)
+        pieces = pieces_of(tokens)
+        row(
+            "KL from float32",
+            ".3f",
+            lambda side: mean_kl(exact, side.run(sides.logits_for, pieces)),
         )
-    (our_s, our_mb), (stock_s, stock_mb) = loads.values()
-    print(f"| Import and load, s | {our_s:.2f} | {stock_s:.2f} | {our_s / stock_s:.2f} | |")
-    print(
-        f"| Resident after load, MB | {our_mb:.0f} | {stock_mb:.0f} | "
-        f"{our_mb / stock_mb:.2f} | at most 0.33 |\n"
-    )
-    step = 1 / statistics.median(speeds["decode_0"]["ours"])
-    for name, seconds in sampling.items():
-        print(
-            f"Sampling {QWEN_VOCABULARY:,} logits, {name}: {seconds * 1e6:.0f} us, "
-            f"{seconds / step:.1%} of a decode step (target: under 2%)"
-        )
+    for depth in (0, 2048):
+        speed = statistics.median(speeds[f"decode_{depth}"]["Rushlight"])
+        limit = bytes_per_s / bytes_per_step(model.files.program, depth)
+        print(f"Decode at {depth:,} is {speed / limit:.0%} of the limit of {limit:.0f} tokens/s.")
 
 
 def main():
+    # Each side's process imports this module, and the stock one must not meet our binding.
+    from rushlight.engine.method import thread_count
+
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument(
-        "models", nargs="*", default=["smollm2-135m:built-int8", "smollm2-135m:built-int4"]
-    )
-    parser.add_argument("--rounds", type=int, default=5)
-    arguments = parser.parse_args()
-    for name in arguments.models:
-        print(f"\n{name}")
-        compare(
-            pull_with_progress(ModelLibrary(data_folder()), name).files.program, arguments.rounds
-        )
+    parser.add_argument("models", nargs="*", default=EVERY_MODEL)
+    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--llama-cpp", nargs=2, type=Path, metavar=("SOURCE", "LIBRARIES"))
+    parser.add_argument("--no-stock", action="store_true", help="It takes most of the time.")
+    parser.add_argument("--work", type=Path, default=Path("build/bench"), help="For made files.")
+    options = parser.parse_args()
+    options.work.mkdir(parents=True, exist_ok=True)
+    peer = options.llama_cpp and Peer(*options.llama_cpp, options.work.resolve())
+    bytes_per_s, medians = bandwidth(thread_count()), {}
+    print(f"{thread_count()} threads read {bytes_per_s / 1e9:.1f} GB/s.")
+    print(f"Tokens a second: the median (lowest–highest) of {options.rounds} rounds.")
+    for name in options.models:
+        model = subject(name, options.work)
+        started = start_sides(model, peer, thread_count(), not options.no_stock)
+        speeds = measure(started, options.rounds)
+        report(model, started, speeds, bytes_per_s)
+        for side in started:
+            side.close()
+        medians[name.replace(":built-", " ").replace(":", " ")] = {
+            MEASURES[key]: {side: statistics.median(results) for side, results in by_side.items()}
+            for key, by_side in speeds.items()
+        }
+    (options.work / "speed.svg").write_text(bar_chart(medians), encoding="utf-8")
+    print(f"\nThe chart is {options.work / 'speed.svg'}.")
 
 
 if __name__ == "__main__":
