@@ -39,7 +39,7 @@ def draw(logits, written, config, seed):
     if config["topP"] < 1:
         kept = [c for n, c in enumerate(kept) if sum(shares[:n]) < config["topP"]]
     kept = [c for c, s in zip(kept, shares, strict=False) if s >= config["minP"] * shares[0]]
-    if xtc := config.get("xtc"):
+    if (xtc := config.get("xtc")) and xtc["probability"]:
         likely = sum(share >= xtc["threshold"] for share in _shares(kept))
         if xtc["threshold"] and likely > 1 and next(chances) < xtc["probability"]:
             del kept[0]
@@ -69,6 +69,10 @@ class Template:
 
     def decode(self, tokens):
         return self.tokenizer.decode(tokens, skip_special_tokens=False)
+
+
+QUESTIONS = ("Hello there", "And the other?", " go on <|im_end|> in", "Why")
+CONFIG = {"temperature": 0.9, "repetitionPenalty": 1.2, "maxNewTokens": 10, "seed": 2**32 - 3}
 
 
 class Session:
@@ -101,7 +105,7 @@ class Session:
     def _read(self, text):
         assert text.startswith(self._cached)
         tokens = self._template.encode(text[len(self._cached) :])
-        return [self._feed(tokens[at : at + 24]) for at in range(0, len(tokens), 24)][-1]
+        return [self._feed(tokens[at : at + 16]) for at in range(0, len(tokens), 16)][-1]
 
     def _feed(self, tokens):
         logits = self._forward(tokens, self._position)

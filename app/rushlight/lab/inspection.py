@@ -66,7 +66,11 @@ def inspect_reply(
         for index, logits in enumerate(replay.steps(written, "Replaying the reply"))
     ]
     ends = [token for token in replay.generation.end_ids if token < tokenizer.size]
-    if exchange.ended and ends and not (written and written[-1] in ends):
+    # A round that was followed by more had come to its end.
+    went_on = round_index is not None and (
+        exchange.reply.tokens or exchange.reply.rounds[round_index + 1 :]
+    )
+    if (exchange.ended or went_on) and ends and not (written and written[-1] in ends):
         logits = replay.logits_after(written)
         steps.append(_step(replay, written, ends[logits[ends].argmax()], logits))
     prompt = tuple(read_tokens(tokenizer, replay.prompt.tokens))

@@ -48,7 +48,7 @@ class Exchange:
         asked = request.messages[:-1] if request.continue_reply else request.messages
         sampling = replace(request.sampling, seed=reply.seed)
         request = replace(request, messages=(*asked, reply.as_message()), sampling=sampling)
-        ended = reply.finish_reason == "stop"
+        ended = reply.finish_reason in ("stop", "max_tool_turns")
         return cls(request, ended, len(reply.prompt_tokens), reply.timings.cached_tokens)
 
     @property

@@ -117,11 +117,21 @@ class _Session:
         if not self.text:
             return reply  # A greeting that the app supplied.
         self.discard_rounds(reply.rounds)
-        opening, format = self.opening(reply.rounds), self._dialect.format
-        in_reasoning = format.reasoning.is_open_after(opening)
-        written = tokens_so_far(reply, self._tokenizer, format, in_reasoning=in_reasoning)
-        self._discard(opening, written)
+        opening = self.opening(reply.rounds)
+        self._discard(opening, written := self._tokens_of(reply, opening))
         return replace(reply, content=self._tokenizer.decode(written), reasoning="")
+
+    def _tokens_of(self, reply: Message, opening: str) -> Sequence[int]:
+        tokenizer, format = self._tokenizer, self._dialect.format
+        # The stored ids are exact, unless the reply was edited or another model wrote it.
+        if reply.tokens and 0 <= min(reply.tokens) <= max(reply.tokens) < tokenizer.size:
+            text = tokenizer.decode(reply.tokens)
+            if reply.content in text and reply.reasoning in text:
+                return reply.tokens
+        if not reply.reasoning:
+            return tokenizer.encode(reply.content)
+        in_reasoning = format.reasoning.is_open_after(opening)
+        return tokens_so_far(reply, tokenizer, format, in_reasoning=in_reasoning)
 
     def _discard(self, opening: str, written: Sequence[int]) -> None:
         known = (token for token in written if 0 <= token < self._tokenizer.size)
@@ -133,8 +143,8 @@ class _Session:
         )
         if not text.startswith(self.text):
             raise RushlightError(
-                "The phone fails this turn: the chat template changes text that is already in "
-                "the cache. Use the template that was published for the phone."
+                "The chat template changes text that is already in the cache, which fails the "
+                "turn on the phone. Turn Match phone off for this model."
             )
         return text[len(self.text) :]
 
