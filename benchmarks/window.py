@@ -95,7 +95,7 @@ class CodeWriter:
 
     context_length, thinking_default = 32768, None
 
-    def __init__(self, files):
+    def __init__(self, files, caches):
         self.lines = ["```python\n"]
         self.lines += (
             f'total = add(total, "item {n:04}", {n % 10})  # a note\n' for n in range(1000)

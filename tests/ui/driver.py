@@ -3,7 +3,8 @@
 import threading
 
 from PySide6.QtCore import QEvent, Qt
-from PySide6.QtWidgets import QAbstractButton, QApplication, QMenu
+from PySide6.QtGui import QAccessible
+from PySide6.QtWidgets import QAbstractButton, QApplication, QMenu, QWidget
 
 from rushlight.ui.preferences import Preferences
 from rushlight.ui.window import MainWindow
@@ -58,7 +59,7 @@ class ScriptedModels:
             )
         )
 
-    def __call__(self, files):
+    def __call__(self, files, caches):
         self.loads.append(files.tokenizer_folder)
         if self.before_load:
             self.before_load()
@@ -160,3 +161,24 @@ class Driver:
         self.window.shut_down()
         self.window.deleteLater()
         QApplication.sendPostedEvents(None, QEvent.Type.DeferredDelete)
+
+
+def name_of(widget):
+    return QAccessible.queryAccessibleInterface(widget).text(QAccessible.Text.Name)
+
+
+def tab_stops(app):
+    """The names of the controls in the order of Tab, which must reach every one."""
+    app.sidebar.new_chat.setFocus()
+    visited = []
+    while (focused := app.window.focusWidget()) not in visited:
+        visited.append(focused)
+        app.press("Tab")
+    controls = {
+        widget
+        for widget in app.window.findChildren(QWidget)
+        if widget.isVisible() and widget.isEnabled() and not widget.focusProxy()
+        if widget.focusPolicy() & Qt.FocusPolicy.TabFocus
+    }
+    assert set(visited) == controls
+    return [name_of(widget) for widget in visited]

@@ -16,7 +16,7 @@ from PySide6.QtCore import QTimer
 from rushlight.ui import app
 from tests.support.scripted import scripted_chat
 
-def load(files):
+def load(files, caches):
     if sys.argv[1] == "die":
         os._exit(139)
     [end] = scripted_chat("").program.tokenizer.encode("!")

@@ -40,8 +40,8 @@ def reopen(launch, data, omni_folder, requests):
     """Opens the window on real tiny models, of which `omni` sees and hears."""
     shutil.copytree(omni_folder, data, dirs_exist_ok=True)
 
-    def loader(files):
-        chat = load_chat(files)
+    def loader(files, caches):
+        chat = load_chat(files, caches)
         respond = chat.respond
         chat.respond = lambda request, cancel: requests.append(request) or respond(request, cancel)
         return chat

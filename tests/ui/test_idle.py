@@ -1,5 +1,7 @@
 from PySide6.QtCore import QTimer
 
+from rushlight.ui.worker import load_chat
+
 
 def ticking(app):
     return [timer for timer in app.window.findChildren(QTimer) if timer.isActive()]
@@ -32,3 +34,50 @@ def test_a_model_is_unloaded_after_the_chosen_time_but_never_at_work(launch, scr
     assert app.shown()[-1] == "Hello there." and len(scripted.loads) == 2
     app.quit()
     assert launch().window.workspace.idle.timer.isActive()
+
+
+def test_typing_loads_the_model_and_reads_the_system_prompt(launch, scripted):
+    app = launch()
+    app.page.settings.change(system_prompt="Be brief. " * 20)
+    app.command("Unload from memory")
+    app.settle()
+    app.type("Hel")
+    app.wait(lambda: len(scripted.loads) == 2 and app.host.is_idle and scripted.chat.program.cache)
+    assert (app.view.keys, app.draft()) == ([], "Hel")
+    app.ask("lo")
+    timings = app.last().generation.timings
+    assert timings.cached_tokens > 200 > timings.prefill_tokens
+
+
+def test_sending_stops_the_reading_ahead_but_not_the_turn(launch, scripted):
+    app = launch()
+    app.page.settings.change(system_prompt="Be brief. " * 20)
+    gate = scripted.hold_when(lambda tokens, position: position == 0)
+    app.type("Hello")
+    app.wait(gate.reached.is_set)
+    app.press("Return")
+    gate.open()
+    app.settle()
+    assert app.shown() == ["Hello", "Hello there."]
+    assert 0 < app.last().generation.timings.cached_tokens < 200
+
+
+def test_typing_never_loads_a_model_that_crashed_the_last_run(launch, data, scripted):
+    (data / "model-at-work").write_text("alpha")
+    app = launch()
+    app.type("Hello")
+    app.wait(lambda: not ticking(app))
+    app.settle()
+    assert scripted.loads == []
+
+
+def test_saved_caches_go_when_a_chat_is_erased(launch, data):
+    app = launch(loader=load_chat)
+    app.page.settings.change(sampling={"max_tokens": 1})
+    app.ask("A secret. " * 45)
+    app.quit()
+    assert list((data / "caches").iterdir())
+    app = launch(loader=load_chat)
+    app.command("Delete")
+    app.quit()
+    assert not list((data / "caches").iterdir())

@@ -3,18 +3,14 @@ from collections import Counter
 import pytest
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QAccessible, QAction, QColor, QStyleHints
-from PySide6.QtWidgets import QWidget
 
 from rushlight.ui.preferences import FILE_NAME, Preferences
 from rushlight.ui.theme import DARK, LIGHT
+from tests.ui.driver import name_of, tab_stops
 
 
 def background(app):
     return app.page.grab().toImage().pixelColor(2, 200).name()
-
-
-def name_of(widget):
-    return QAccessible.queryAccessibleInterface(widget).text(QAccessible.Text.Name)
 
 
 def test_a_first_run_shows_the_models_and_keeps_what_is_typed(launch, tmp_path):
@@ -62,6 +58,8 @@ def test_text_has_the_contrast_that_wcag_asks_for(colors):
     pairs = [(text, ground) for text in ("ink", "muted", "danger") for ground in surfaces]
     pairs += [(text, "code") for text in ("keyword", "string", "number", "name", "comment")]
     pairs += [("accent", "background"), ("on_accent", "accent"), ("ink", "selection")]
+    washes = "sure", "cached", "doubt_1", "doubt_2", "doubt_3"
+    pairs += [(text, wash) for text in ("ink", "control") for wash in washes]
     for pair in pairs:
         darker, lighter = sorted(luminance(getattr(colors, name)) for name in pair)
         assert (lighter + 0.05) / (darker + 0.05) >= 4.5, pair
@@ -90,19 +88,7 @@ def test_tab_reaches_every_control_in_reading_order_and_each_has_a_name(launch):
     app.window.show_settings(True)
     app.type("draft")
     app.qtbot.wait(1)
-    app.sidebar.new_chat.setFocus()
-    visited = []
-    while (focused := app.window.focusWidget()) not in visited:
-        visited.append(focused)
-        app.press("Tab")
-    controls = {
-        widget
-        for widget in app.window.findChildren(QWidget)
-        if widget.isVisible() and widget.isEnabled() and not widget.focusProxy()
-        if widget.focusPolicy() & Qt.FocusPolicy.TabFocus
-    }
-    assert set(visited) == controls
-    names = [name_of(widget) for widget in visited]
+    names = tab_stops(app)
     assert all(names)
     landmarks = ["Chats", "Your message", "Reply", "Copy code", "Message", "Send", "System prompt"]
     assert [name for name in names if name in landmarks] == landmarks

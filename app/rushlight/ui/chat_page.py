@@ -44,6 +44,7 @@ class ChatPage(QWidget):
         self._notices, self._autosave, self._picker = workspace.notices, workspace.autosave, picker
         self._preferences, self._playback = workspace.preferences, workspace.playback
         self._background, self._idle = workspace.background, workspace.idle
+        self._read_ahead = workspace.read_ahead
         self._send_when_free = False
         self.conversation = Conversation(workspace, self)
         self.attached = DraftAttachments(workspace, self)
@@ -179,6 +180,7 @@ class ChatPage(QWidget):
         composer.send_requested.connect(self.send)
         composer.stop_requested.connect(self.stop)
         composer.think.clicked.connect(lambda on: self.settings.change(thinking=not on))
+        composer.phone.clicked.connect(lambda: self.settings.set_match_phone(False))
         composer.attach.clicked.connect(self.choose_files)
         composer.strip.remove_requested.connect(self.attached.remove)
         composer.strip.remove_requested.connect(lambda: composer.setFocus())
@@ -217,6 +219,7 @@ class ChatPage(QWidget):
         ):
             pill.show_state(in_force, shown=bool(in_force) or not plain)
             pill.setEnabled(not plain)
+        composer.phone.show_state("Phone" * settings.match_phone, shown=settings.match_phone)
 
     def _update_hint(self) -> None:
         hint = "Sent when the reply ends" if self._send_when_free and self._turns.current else ""
@@ -253,6 +256,7 @@ class ChatPage(QWidget):
         self._store.hold_draft(self.chat_id, self.composer.input.text())
         self._autosave.soon()
         self._idle.restart()
+        self._read_ahead.typed_in(self.chat_id)
 
     def _send_if_waiting(self) -> None:
         if self._send_when_free and self._turns.current is None and not self.attached.is_busy:

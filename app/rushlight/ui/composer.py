@@ -43,10 +43,11 @@ class Composer(QFrame):
         self.think = _Pill("think", "Think")
         self.tools = _Pill("tool", "Tools")
         self.format = _Pill("format", "Format")
+        self.phone = _Pill("phone", "Match phone")
         self.hint = ElidedLabel("small", "muted")
         self.meter = ContextMeter()
         self.button = IconButton("arrow-up", "Send", self._on_button, look="primary", size=34)
-        left = self.attach, self.think, self.tools, self.format, self.hint
+        left = self.attach, self.think, self.tools, self.format, self.phone, self.hint
         controls = row(*left, STRETCH, self.meter, microphone, self.button, spacing=6)
         text = row(self.input, margins=(2, 0, 6, 0))
         self.setLayout(column(strip, text, controls, margins=(_LEFT, 14, _RIGHT, 10)))
@@ -79,7 +80,7 @@ class Composer(QFrame):
     def resizeEvent(self, event: QResizeEvent) -> None:
         self.strip.fit(self.width() - _LEFT - _RIGHT)
         narrow = self.width() < _ROOMY_EMS * font().pixelSize()
-        for control in (self.think, self.tools, self.format, self.meter):
+        for control in (self.think, self.tools, self.format, self.phone, self.meter):
             control.set_narrow(narrow)
 
     def _on_button(self) -> None:

@@ -18,7 +18,13 @@ if TYPE_CHECKING:
 
 Standard = QKeySequence.StandardKey
 
-_IDLE_TIMES = {0: "Never", 1: "After 1 minute", 5: "After 5 minutes", 20: "After 20 minutes", 60: "After 1 hour"}
+_IDLE_TIMES = {
+    0: "Never",
+    1: "After 1 minute",
+    5: "After 5 minutes",
+    20: "After 20 minutes",
+    60: "After 1 hour",
+}
 
 
 def add_menus(window: "MainWindow") -> None:
@@ -133,6 +139,9 @@ def _fill_chat(menu: QMenu, window: "MainWindow") -> None:
     edit = partial(on_last, "user", conversation.begin_edit)
     _add(menu, "&Edit the last question", edit, "Ctrl+Shift+E")
     _add(menu, "C&opy the last reply", partial(on_last, "assistant", copy), "Ctrl+Shift+C")
+    _add(menu, "&Inspect the last reply", partial(on_last, "assistant", window.inspect), "Ctrl+I")
+    editor = page.settings
+    _add_switch(menu, "&Match phone", lambda: editor.settings.match_phone, editor.set_match_phone)
     menu.addSeparator()
     _add(menu, "Re&name", window.rename_chat, "F2")
     _add(menu, "&Pin or unpin", lambda: commands.toggle_pin(page.chat_id), "Ctrl+Shift+P")
@@ -156,6 +165,7 @@ def _fill_model(menu: QMenu, window: "MainWindow") -> None:
         action.setChecked(minutes == window.workspace.preferences.unload_after_minutes)
     menu.addSeparator()
     _add(menu, "&Manage models", window.show_models, "Ctrl+Shift+M")
+    _add(menu, "Open the &lab", window.show_lab, "Ctrl+Shift+I")
 
 
 def _show_about(window: "MainWindow") -> None:

@@ -8,9 +8,8 @@ from threading import Event
 from PySide6.QtCore import QObject, QThread, Signal
 
 from rushlight.chat.messages import TurnRequest
-from rushlight.errors import Cancelled
 from rushlight.models.library import InstalledModel
-from rushlight.ui.worker import Job, LoadedModel, Loader, Worker
+from rushlight.ui.worker import CACHE_FOLDER, Job, LoadedModel, Loader, Worker
 
 
 class CrashMarker:
@@ -41,17 +40,17 @@ class ModelHost(QObject):
     finished = Signal(object, str)
     _handed_over = Signal(object)
 
-    def __init__(self, loader: Loader, marker: CrashMarker, parent: QObject) -> None:
+    def __init__(self, loader: Loader, home: Path, parent: QObject) -> None:
         super().__init__(parent)
         self.model: InstalledModel | None = None
         """The one that the next turn will use."""
         self.loaded: LoadedModel | None = None
         self._known: dict[str, LoadedModel] = {}
-        self._marker = marker
+        self._marker, self._caches = CrashMarker(home), home / CACHE_FOLDER
         self._running: Job | None = None
         self._waiting: Job | None = None
         self._thread = QThread(self)
-        self._worker = Worker(loader)  # No parent: it moves to another thread.
+        self._worker = Worker(loader, self._caches)  # No parent: it moves to another thread.
         self._worker.moveToThread(self._thread)
         self._handed_over.connect(self._worker.run)
         self._worker.loaded_changed.connect(self._on_loaded_changed)
@@ -77,6 +76,10 @@ class ModelHost(QObject):
     def is_idle(self) -> bool:
         return self._running is None
 
+    def is_doing(self, job: Job | None) -> bool:
+        """Whether this job is the latest, and has yet to end."""
+        return job is not None and job is (self._waiting or self._running)
+
     def died_with(self, model: InstalledModel) -> bool:
         """Whether an earlier process ended suddenly while this model was at work."""
         return self.is_idle and self._marker.names(model)
@@ -96,7 +99,7 @@ class ModelHost(QObject):
     def stop(self, job: Job) -> None:
         job.cancel.set()
         if job is self._waiting:
-            self.submit(Job(job.model))
+            self.submit(Job(self._running.model if job.gives_way and self._running else job.model))
 
     def shut_down(self) -> None:
         """Waits for the call in progress, so hide the window first."""
@@ -108,15 +111,22 @@ class ModelHost(QObject):
         self._worker.unload()
         self._forget_running()
 
+    def erase_saved_caches(self) -> None:
+        """They hold the words of chats. Only while no model is loaded, which would save again."""
+        from rushlight.engine.saved_caches import clear_saved_caches
+
+        clear_saved_caches(self._caches)
+
     def submit(self, job: Job) -> None:
         # A job says all that is wanted, so it takes the place of any that is still waiting.
         displaced, self._waiting = self._waiting, job
         if self._running is None:
             self._hand_over()
-        elif self._running.errand:
+        elif self._running.gives_way:
             self._running.cancel.set()
-        if displaced and displaced.errand:
-            self.finished.emit(displaced, str(Cancelled()))
+        if displaced and displaced.gives_way:
+            displaced.cancel.set()
+            self.finished.emit(displaced, "")
         self.changed.emit()
 
     def _hand_over(self) -> None:

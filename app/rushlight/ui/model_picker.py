@@ -87,6 +87,8 @@ class ModelPicker(IconButton):
         if self._host.model and self._host.model.name == name:
             self.unload()
             self._host.choose(None)
+        elif self._host.loaded and self._host.loaded.name == name and not self._turns.current:
+            self._host.unload()  # The lab had loaded it.
 
     def open_menu(self) -> None:
         menu = self._menu_of_models(self.choose)

@@ -1,4 +1,4 @@
-"""The list of chats, with search above it and the way to the models below."""
+"""The list of chats, with search above it and the way to the models and the lab below."""
 
 from datetime import date
 
@@ -80,11 +80,14 @@ class Sidebar(QFrame):
         self.empty.setAlignment(Qt.AlignmentFlag.AlignHCenter)
         self.empty.setContentsMargins(12, 24, 12, 0)
         self.models = IconButton("models", "Models", look="item", size=34, caption="Models")
+        self.lab = IconButton("lab", "Lab", look="item", size=34, caption="Lab")
         self.models.setCheckable(True)
+        self.lab.setCheckable(True)
+        places = column(self.models, self.lab, spacing=2)
         name = label("Rushlight", "reading", strong=True)
         brand = row(4, Glyph("flame", 22, "accent"), name, STRETCH, self.new_chat, spacing=4)
         self.setLayout(
-            column(brand, self.search, self.empty, self.list, self.models, margins=(10, 9, 10, 12))
+            column(brand, self.search, self.empty, self.list, places, margins=(10, 9, 10, 12))
         )
         self.setFixedWidth(WIDTH)
         self._typing = QTimer(self, singleShot=True, interval=_SEARCH_DELAY_MS)

@@ -50,6 +50,12 @@ class Colors:
     number: str
     name: str
     comment: str
+    control: str
+    cached: str
+    sure: str
+    doubt_1: str
+    doubt_2: str
+    doubt_3: str
 
 
 _LIGHT_AND_DARK = {
@@ -77,6 +83,12 @@ _LIGHT_AND_DARK = {
     "number": ("#a84b0c", "#f2b06b"),
     "name": ("#1f5fad", "#8cbcf2"),
     "comment": ("#726b61", "#8f897e"),
+    "control": ("#5b2591", "#e3c8ff"),
+    "cached": ("#d9e9f8", "#263c52"),
+    "sure": ("#ece8e1", "#3a3733"),
+    "doubt_1": ("#fdedbf", "#54481f"),
+    "doubt_2": ("#fbd0a0", "#74471a"),
+    "doubt_3": ("#f5a99b", "#8a3429"),
 }
 LIGHT = Colors(**{name: light for name, (light, _) in _LIGHT_AND_DARK.items()})
 DARK = Colors(**{name: dark for name, (_, dark) in _LIGHT_AND_DARK.items()})

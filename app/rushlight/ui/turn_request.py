@@ -1,5 +1,6 @@
 """From what a chat has stored to what the model is asked. None of it needs the GUI thread."""
 
+import dataclasses
 from collections.abc import Sequence
 from concurrent.futures import Future
 from functools import partial
@@ -7,11 +8,15 @@ from pathlib import Path
 from threading import Event
 from typing import TYPE_CHECKING
 
+from msgspec.structs import replace
+
 from rushlight.chat.messages import Message, ToolOffer, TurnRequest
+from rushlight.chat.phone.policy import PHONE
+from rushlight.chat.policy import OWN, Policy
 from rushlight.engine.constraints.formats import OutputFormat
-from rushlight.engine.sampling import SamplingOptions
 from rushlight.errors import Cancelled
-from rushlight.history.records import ChatSettings, FormatSettings, StoredMessage
+from rushlight.history.records import ChatSettings, FormatSettings, Generation, StoredMessage
+from rushlight.models.library import InstalledModel
 from rushlight.ui.background import detached
 
 if TYPE_CHECKING:
@@ -34,11 +39,12 @@ class RequestMaker:
             messages.insert(0, Message("system", settings.system_prompt))
         return TurnRequest(
             tuple(messages),
-            SamplingOptions().changed(settings.sampling),
+            policy_of(settings).sampling(settings.sampling),
             settings.thinking,
             continuing,
             tools=self._offer(settings, cancel) if settings.offers_tools else None,
             output_format=output_format(settings.format),
+            policy=policy_of(settings),
         )
 
     def toolbox(self, granted: Path | None) -> Future["Toolbox"]:
@@ -59,6 +65,22 @@ def _load_toolbox(home: Path, granted: Path | None) -> "Toolbox":
     from rushlight.chat.tools.toolbox import Toolbox
 
     return Toolbox.load(home, granted)
+
+
+def policy_of(settings: ChatSettings) -> Policy:
+    return PHONE if settings.match_phone else OWN
+
+
+def new_generation(model: InstalledModel, settings: ChatSettings) -> Generation:
+    """How this model is about to be asked, with the settings that are in force spelled out."""
+    sampling = policy_of(settings).sampling({**model.sampling, **settings.sampling})
+    kind = settings.format.kind
+    in_force = replace(
+        settings.without_grant(),
+        sampling=dataclasses.asdict(sampling),
+        format=FormatSettings(kind, {kind: settings.format.text} if kind else {}),
+    )
+    return Generation(model.model_id, model.variant, model.display_name, in_force)
 
 
 def output_format(chosen: FormatSettings) -> OutputFormat | None:

@@ -1,6 +1,5 @@
 """A turn from the user's side: what is saved when, what phase it is in, and how it can end."""
 
-import dataclasses
 from collections.abc import Callable
 from functools import partial
 from threading import Event
@@ -9,20 +8,19 @@ from msgspec.structs import replace
 from PySide6.QtCore import QObject, QTimer, Signal
 
 from rushlight.chat.messages import Prompted, Reply, RoundUpdate, TurnEvent, TurnRequest
-from rushlight.engine.sampling import SamplingOptions
 from rushlight.errors import RushlightError
-from rushlight.history.records import FormatSettings, Generation, StoredMessage
+from rushlight.history.records import ChatSettings, Generation, StoredMessage
 from rushlight.history.store import Store
 from rushlight.media.attachment import Attachment
 from rushlight.ui.autosave import Autosave
 from rushlight.ui.model_host import ModelHost
 from rushlight.ui.notices import Notices
 from rushlight.ui.turn import Turn
-from rushlight.ui.turn_request import RequestMaker
+from rushlight.ui.turn_request import RequestMaker, new_generation
 from rushlight.ui.worker import Job
 
 # Decoding uses every core, so whatever an update costs is taken from the reply's speed.
-_BATCH_MS = 75
+BATCH_MS = 75
 
 
 class Turns(QObject):
@@ -45,7 +43,7 @@ class Turns(QObject):
         self._store, self._host, self._autosave, self._notices = store, host, autosave, notices
         self._requests = requests
         self.current: Turn | None = None
-        self._batch = QTimer(self, singleShot=True, interval=_BATCH_MS)
+        self._batch = QTimer(self, singleShot=True, interval=BATCH_MS)
         self._batch.timeout.connect(self._publish)
         host.reported.connect(self._on_reported)
         host.finished.connect(self._on_finished)
@@ -79,10 +77,11 @@ class Turns(QObject):
         """Write another version of a reply, or the first reply to a question that has none."""
         self._begin(message.chat_id, instead_of=message if message.role == "assistant" else None)
 
-    def resume(self, reply: StoredMessage) -> None:
+    def resume(self, reply: StoredMessage, settings: ChatSettings | None = None) -> None:
+        """With these settings, or else the chat's."""
         if not reply.can_continue:
             raise RushlightError("There is no unfinished reply to continue.")
-        self._begin(reply.chat_id, unfinished=reply)
+        self._begin(reply.chat_id, unfinished=reply, settings=settings)
 
     def answer(self, allowed: bool) -> None:
         """Allow or deny the call that the turn is waiting with."""
@@ -111,13 +110,14 @@ class Turns(QObject):
         instead_of: StoredMessage | None = None,
         question: StoredMessage | None = None,
         unfinished: StoredMessage | None = None,
+        settings: ChatSettings | None = None,
     ) -> None:
         store = self._store
         self.require_idle()
         branch = store.branch(chat_id)
         if instead_of:
             branch = branch[: branch.index(instead_of.id)]
-        generation, request = self._prepare(chat_id, branch, question, unfinished is not None)
+        generation, request = self.prepare(chat_id, branch, question, bool(unfinished), settings)
         parent_id, added, reply = branch[-1] if branch else None, None, unfinished
         if reply is None:
             with store.transaction():
@@ -137,27 +137,24 @@ class Turns(QObject):
         self.current = Turn(self._host.start_turn(request), reply, generation, added, shown_before)
         self.started.emit(chat_id)
 
-    def _prepare(
-        self, chat_id: int, branch: list[int], question: StoredMessage | None, continuing: bool
+    def prepare(
+        self,
+        chat_id: int,
+        branch: list[int],
+        question: StoredMessage | None = None,
+        continuing: bool = False,
+        settings: ChatSettings | None = None,
     ) -> tuple[Generation, Callable[[Event], TurnRequest]]:
         if (model := self._host.model) is None:
             raise RushlightError("Choose a model first.")
-        settings = self._store.settings(chat_id)
-        sampling = SamplingOptions().changed(model.sampling).changed(settings.sampling)
-        kind = settings.format.kind
-        settings = replace(
-            settings,
-            sampling=dataclasses.asdict(sampling),
-            format=FormatSettings(kind, {kind: settings.format.text} if kind else {}),
-        )
+        chosen = self._store.settings(chat_id)
+        generation = new_generation(model, settings or chosen)
+        settings = replace(generation.settings, granted_folder=chosen.granted_folder)
         stored = self._store.messages(chat_id)
         messages = [stored[key] for key in branch]
         if question is not None:
             messages.append(question)
-        return (
-            Generation(model.model_id, model.variant, model.display_name, settings.without_grant()),
-            partial(self._requests.make, messages, settings, continuing),
-        )
+        return generation, partial(self._requests.make, messages, settings, continuing)
 
     def _on_reported(self, job: Job, event: TurnEvent) -> None:
         if (turn := self.current) is None or job is not turn.job:
@@ -190,7 +187,7 @@ class Turns(QObject):
             self._fail(turn, error or "The model ended without a reply.")
         elif (
             error
-            and not (job.request or job.errand)
+            and not (job.request or job.gives_way)
             and job.model
             and job.model == self._host.model
         ):

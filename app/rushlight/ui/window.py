@@ -7,6 +7,7 @@ from PySide6.QtCore import QSize, QTimer
 from PySide6.QtGui import QCloseEvent, QPaintEvent, QResizeEvent
 from PySide6.QtWidgets import QMainWindow, QStackedWidget, QWidget
 
+from rushlight.history.records import StoredMessage
 from rushlight.models.library import ModelLibrary
 from rushlight.ui import sidebar
 from rushlight.ui.attachments.inspector import Offer
@@ -14,6 +15,7 @@ from rushlight.ui.chat_commands import ChatCommands
 from rushlight.ui.chat_page import ChatPage
 from rushlight.ui.menus import add_menus
 from rushlight.ui.model_picker import ModelPicker
+from rushlight.ui.notices import Notices
 from rushlight.ui.preferences import Preferences
 from rushlight.ui.settings import panel
 from rushlight.ui.tab_order import move_focus
@@ -23,6 +25,7 @@ from rushlight.ui.worker import Loader, load_chat
 from rushlight.ui.workspace import Workspace
 
 if TYPE_CHECKING:
+    from rushlight.ui.lab.page import LabPage
     from rushlight.ui.models_page import ModelsPage
 
 _NARROWEST_PAGE = 440
@@ -42,6 +45,7 @@ class MainWindow(QMainWindow):
         self.page = ChatPage(workspace, self.picker)
         self.commands = ChatCommands(workspace, self.page, self.sidebar)
         self.models_page: ModelsPage | None = None
+        self.lab: LabPage | None = None
         self.settings: panel.SettingsPanel | None = None
         self._pages = QStackedWidget()
         self._pages.addWidget(self.page)
@@ -80,6 +84,27 @@ class MainWindow(QMainWindow):
         self._arrange()
         self.models_page.setFocus()
 
+    def show_lab(self) -> "LabPage":
+        if self.lab is None:
+            # Imported late: it brings in the whole runtime.
+            from rushlight.ui.lab.page import LabPage
+            from rushlight.ui.lab.workbench import Workbench
+
+            self.lab = LabPage(
+                Workbench(
+                    self.home, self._library, self.workspace, self.picker, self.page, Notices()
+                )
+            )
+            self.lab.dismissed.connect(self.show_chat)
+            self._pages.addWidget(self.lab)
+        self._pages.setCurrentWidget(self.lab)
+        self._arrange()
+        self.lab.take_focus()
+        return self.lab
+
+    def inspect(self, reply: StoredMessage) -> None:
+        self.show_lab().inspect(reply)
+
     def show_sidebar(self, shown: bool) -> None:
         self._preferences.sidebar_open = shown
         if shown and not self._has_room_for_sidebar():
@@ -100,7 +125,7 @@ class MainWindow(QMainWindow):
 
     def set_plain(self, plain: bool) -> None:
         self._preferences.plain = plain
-        self.page.refresh()
+        self.page.conversation.reload()
         self._arrange()
 
     def set_scheme(self, scheme: Scheme) -> None:
@@ -157,11 +182,12 @@ class MainWindow(QMainWindow):
         """Wait for the threads, which a model that is loading can hold up. Close it first."""
         if self.models_page:
             self.models_page.shut_down()
+        if self.lab:
+            self.lab.shut_down()
         self._host.shut_down()
         self.workspace.background.shut_down()
         self.workspace.autosave.stop()
-        with self.workspace.notices.reporting():
-            self.workspace.store.tidy()
+        self.workspace.tidy()
         self.workspace.store.database.close()
 
     def _connect(self) -> None:
@@ -175,6 +201,8 @@ class MainWindow(QMainWindow):
         page.attached.offer_taken.connect(self._take_offer)
         self.picker.manager_requested.connect(self.show_models)
         self.sidebar.models.clicked.connect(self.show_models)
+        self.sidebar.lab.clicked.connect(self.show_lab)
+        page.conversation.requests.inspect.connect(self.inspect)
         self.sidebar.list.chosen.connect(page.open)
         self.workspace.notices.posted.connect(self._on_notice)
         # After a kill, the window should open on the reply that was cut short.
@@ -186,8 +214,7 @@ class MainWindow(QMainWindow):
         """What can wait until the user has something to look at."""
         if self._has_closed:
             return
-        with self.workspace.notices.reporting():
-            self.workspace.store.tidy()
+        self.workspace.tidy()
         self._choose_if_none()
         self.page.refresh()
         first_run = self._host.model is None and not self.sidebar.list.chats.items
@@ -230,7 +257,9 @@ class MainWindow(QMainWindow):
         self.page.settings_button.setChecked(shown)
         self.page.settings_button.setVisible(not self._preferences.plain)
         self.sidebar.setVisible(self._preferences.sidebar_open and self._has_room_for_sidebar())
-        self.sidebar.models.setChecked(not on_chat)
+        self.sidebar.models.setChecked(self._pages.currentWidget() is self.models_page)
+        self.sidebar.lab.setChecked(self._pages.currentWidget() is self.lab)
+        self.sidebar.lab.setVisible(not self._preferences.plain)
         self.sidebar.set_open(self.page.chat_id if on_chat else 0)
 
     def _on_opened(self, chat_id: int) -> None:

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from pathlib import Path
 from threading import Event
 from typing import TYPE_CHECKING
 
@@ -16,7 +17,10 @@ from rushlight.models.library import InstalledModel
 if TYPE_CHECKING:
     from rushlight.chat.session import Chat
 
-Loader = Callable[[ModelFiles], "Chat"]
+Loader = Callable[[ModelFiles, Path | None], "Chat"]
+"""With a folder, what the model has read of a chat is saved there."""
+
+CACHE_FOLDER = "caches"
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,9 +31,16 @@ class Job:
     request: Callable[[Event], TurnRequest] | None = None
     """Made on the worker's thread, since making it reads files and compiles grammars."""
     errand: Callable[["Chat", Event], object] | None = None
-    """Other work with the model. It gives way to whatever is asked next."""
+    """Other work with the model."""
+    alone: Callable[[Loader, Event], object] | None = None
+    """Work that loads its own models, in a job that has none."""
     cancel: Event = field(default_factory=Event)
     """Its own, and never cleared, so no later job can undo a stop or inherit one."""
+
+    @property
+    def gives_way(self) -> bool:
+        """Whatever is asked next stops it."""
+        return bool(self.errand or self.alone)
 
 
 @dataclass(frozen=True)
@@ -39,11 +50,11 @@ class LoadedModel:
     thinking_default: bool | None
 
 
-def load_chat(files: ModelFiles) -> "Chat":
+def load_chat(files: ModelFiles, caches: Path | None = None) -> "Chat":
     # Imported on the worker's thread, so that the window does not wait for the runtime.
     from rushlight.chat.session import Chat
 
-    return Chat.load(files)
+    return Chat.load(files, caches)
 
 
 class Worker(QObject):
@@ -54,9 +65,9 @@ class Worker(QObject):
     finished = Signal(object, str)
     """A job, and its error if it had one."""
 
-    def __init__(self, loader: Loader) -> None:
+    def __init__(self, loader: Loader, caches: Path) -> None:
         super().__init__()
-        self._loader = loader
+        self._loader, self._caches = loader, caches
         self._model: InstalledModel | None = None
         self._chat: Chat | None = None
 
@@ -72,6 +83,8 @@ class Worker(QObject):
                     self.reported.emit(job, event)
             if job.errand and self._chat and not job.cancel.is_set():
                 job.errand(self._chat, job.cancel)
+            if job.alone:
+                job.alone(self._loader, job.cancel)
         except RushlightError as failure:
             error = str(failure)
         except Exception as failure:  # Even after a bug, the window must hear that the job is over.
@@ -89,7 +102,7 @@ class Worker(QObject):
     def _load(self, model: InstalledModel | None) -> None:
         self.unload()
         if model:
-            self._chat = chat = self._loader(model.files)
+            self._chat = chat = self._loader(model.files, self._caches)
             self._model = model
             self.loaded_changed.emit(
                 LoadedModel(model.name, chat.context_length, chat.thinking_default)

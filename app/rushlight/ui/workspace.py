@@ -13,9 +13,10 @@ from rushlight.ui.attachments.playback import Playback
 from rushlight.ui.autosave import Autosave
 from rushlight.ui.background import Background
 from rushlight.ui.idle import IdleUnload
-from rushlight.ui.model_host import CrashMarker, ModelHost
+from rushlight.ui.model_host import ModelHost
 from rushlight.ui.notices import Notices
 from rushlight.ui.preferences import Preferences
+from rushlight.ui.read_ahead import ReadAhead
 from rushlight.ui.turn_request import RequestMaker
 from rushlight.ui.turns import Turns
 from rushlight.ui.worker import Loader
@@ -34,6 +35,7 @@ class Workspace:
     inspector: Inspector
     playback: Playback
     idle: IdleUnload
+    read_ahead: ReadAhead
 
     @classmethod
     def open(
@@ -47,7 +49,7 @@ class Workspace:
         notices = Notices()
         store = _open_store(home / FILE_NAME, notices)
         autosave = Autosave(store, notices, owner)
-        host = ModelHost(loader, CrashMarker(home), owner)
+        host = ModelHost(loader, home, owner)
         requests = RequestMaker(home)
         turns = Turns(store, host, autosave, notices, requests)
         background = Background(owner)
@@ -63,7 +65,15 @@ class Workspace:
             Inspector(library, host, background),
             Playback(background, notices),
             IdleUnload(host, preferences),
+            ReadAhead(store, host, turns),
         )
+
+    def tidy(self) -> None:
+        """Erase deleted chats, before a model is loaded or after the last has gone."""
+        with self.notices.reporting():
+            if self.store.has_deleted_chats:
+                self.host.erase_saved_caches()
+            self.store.tidy()
 
     @property
     def would_lose_text(self) -> bool:

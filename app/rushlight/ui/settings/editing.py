@@ -33,6 +33,10 @@ class SettingsEditor(QObject):
         self._hold(self.chat_id, self.settings)
         self.changed.emit()
 
+    def set_match_phone(self, on: bool) -> None:
+        self.change(match_phone=on)
+        self.replaced.emit()  # The options' defaults are others there.
+
     def replace_all(self, settings: ChatSettings, announcement: str) -> None:
         """The Think switch and the granted folder stay, and the rest can be undone."""
         chat_id, before = self.chat_id, self.settings

@@ -8,7 +8,9 @@ from PySide6.QtWidgets import QWidget
 from rushlight.engine.sampling import OPTIONS, SamplingOptions
 from rushlight.ui.settings.editing import SettingsEditor
 from rushlight.ui.settings.field import OptionField
+from rushlight.ui.settings.tools_page import Switch
 from rushlight.ui.text_input import TextInput
+from rushlight.ui.turn_request import policy_of
 from rushlight.ui.widgets import column, frame, label
 from rushlight.ui.workspace import Workspace
 
@@ -23,8 +25,10 @@ class ReplyPage(QWidget):
         self.system_prompt.textChanged.connect(self._on_prompt_typed)
         self.system_prompt.refused.connect(lambda why: workspace.notices.post("action", why))
         self.fields = {option.name: OptionField(option) for option in OPTIONS}
+        self.phone = Switch("Match phone", "Prompt and sample as react-native-executorch does.")
+        self.phone.box.clicked.connect(editor.set_match_phone)
         prompt = frame("field", column(self.system_prompt, margins=(8, 6, 4, 6)))
-        form = column(label("System prompt", strong=True), prompt)
+        form = column(label("System prompt", strong=True), prompt, 6, self.phone)
         for group, options in groupby(OPTIONS, key=lambda option: option.group):
             form.addSpacing(14)
             form.addWidget(label(group, strong=True))
@@ -41,12 +45,15 @@ class ReplyPage(QWidget):
     def _fill(self) -> None:
         settings = self._editor.settings
         self.system_prompt.fill(settings.system_prompt)
+        self.phone.box.setChecked(settings.match_phone)
         values = self._recommended().changed(settings.sampling)
         for name, field in self.fields.items():
             field.show_value(getattr(values, name), changed=name in settings.sampling)
 
     def _recommended(self) -> SamplingOptions:
-        return SamplingOptions().changed(self._model.sampling if self._model else {})
+        return policy_of(self._editor.settings).sampling(
+            self._model.sampling if self._model else {}
+        )
 
     def _on_prompt_typed(self) -> None:
         self._editor.change(system_prompt=self.system_prompt.text())

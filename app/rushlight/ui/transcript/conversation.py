@@ -25,7 +25,7 @@ class Conversation(QObject):
     def __init__(self, workspace: Workspace, parent: QObject) -> None:
         super().__init__(parent)
         self._store, self._turns = workspace.store, workspace.turns
-        self._notices = workspace.notices
+        self._notices, self._preferences = workspace.notices, workspace.preferences
         self._make_strip = partial(Strip, workspace.inspector, workspace.playback)
         self.chat_id = 0
         self.view = Transcript(self._make_row)
@@ -144,6 +144,7 @@ class Conversation(QObject):
             tuple(versions) if key in versions else (key,),
             is_last=key == keys[-1],
             busy=turn is not None,
+            plain=self._preferences.plain,
             context_starts_here=0 < self._context_start < len(keys)
             and keys[self._context_start] == key,
         )

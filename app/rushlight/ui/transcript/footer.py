@@ -15,7 +15,7 @@ from rushlight.ui.widgets import (
     row,
 )
 
-_ENDINGS = {
+ENDINGS = {
     "cancelled": "Stopped",
     "length": "Reached the length limit",
     "max_tool_turns": "Reached the limit of tool rounds",
@@ -37,11 +37,18 @@ class Footer(QWidget):
             "regenerate", "Regenerate", lambda: requests.regenerate.emit(self._message)
         )
         self._other_model = IconButton("models", "Regenerate with another model", self._ask_other)
+        self._inspect = IconButton("lab", "Inspect", lambda: requests.inspect.emit(self._message))
         self._resume = IconButton(
             "continue", "Continue", lambda: requests.resume.emit(self._message), caption="Continue"
         )
         self.status = ElidedLabel("small", "muted")
-        self._on_hover = [self._copy, self._edit, self._regenerate, self._other_model]
+        self._on_hover = [
+            self._copy,
+            self._edit,
+            self._regenerate,
+            self._other_model,
+            self._inspect,
+        ]
         versions = self._earlier, self._count, self._later
         if state.message.role == "user":
             line = row(STRETCH, self.status, *self._on_hover, *versions, self._resume, spacing=0)
@@ -55,7 +62,7 @@ class Footer(QWidget):
     def show_state(self, state: RowState) -> None:
         self._message = message = state.message
         self.status.setText(state.phase or _summary(message))
-        shape = bool(state.phase), state.versions, state.is_last, state.busy
+        shape = bool(state.phase), state.versions, state.is_last, state.busy, state.plain
         if shape == self._shape:
             return
         self._shape, ended, reply = shape, not state.phase, message.role == "assistant"
@@ -71,6 +78,7 @@ class Footer(QWidget):
         self._edit.setVisible(ended)
         self._regenerate.setVisible(ended and (reply or state.is_last))
         self._other_model.setVisible(ended and reply)
+        self._inspect.setVisible(ended and reply and not state.plain)
         self._resume.setVisible(ended and state.is_last and message.can_continue)
         for action, possible in (
             (self._earlier, place > 0),
@@ -100,7 +108,7 @@ class Footer(QWidget):
 def _summary(message: StoredMessage) -> str:
     if (generation := message.generation) is None:
         return ""
-    parts = [_ENDINGS.get(generation.finish_reason, "")]
+    parts = [ENDINGS.get(generation.finish_reason, "")]
     if generation.finish_reason == "stop" and not message.content:
         parts.append("The model gave no answer")
     if dropped := generation.dropped_messages:

@@ -128,6 +128,8 @@ class MessageRow(Row):
         self._fitted = None
         self.mark.setVisible(state.context_starts_here)
         author = generation and (generation.model_label or generation.model)
+        if generation and generation.settings.match_phone:
+            author = f"{author}  ·  Match phone"
         self._author.setText(author or message.role.capitalize())
         self._author.setVisible(not self._is_question)
         if self.strip:

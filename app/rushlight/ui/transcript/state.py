@@ -23,6 +23,7 @@ class RowState:
     """The model did not see the messages above this one."""
     asking: tuple[int, int] | None = None
     """The round and the call in it that waits to be allowed."""
+    plain: bool = False
 
 
 class MessageRequests(QObject):
@@ -35,6 +36,7 @@ class MessageRequests(QObject):
     regenerate_with_other = Signal(object, object)
     """With the point on the screen where the list of models should open."""
     resume = Signal(object)
+    inspect = Signal(object)
     step_version = Signal(object, int)
     call_answered = Signal(bool)
     refused = Signal(str)

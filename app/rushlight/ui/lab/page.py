@@ -1,0 +1,87 @@
+"""The lab: a row of tabs over pages that are made when they are first turned to."""
+
+from collections.abc import Callable
+from functools import partial
+
+from PySide6.QtCore import Qt, Signal
+from PySide6.QtGui import QKeyEvent
+from PySide6.QtWidgets import QScrollArea, QWidget
+
+from rushlight.history.records import StoredMessage
+from rushlight.ui.lab.anatomy import ModelInspector
+from rushlight.ui.lab.compare import ComparePage
+from rushlight.ui.lab.parity import ParityPage
+from rushlight.ui.lab.parts import Activity
+from rushlight.ui.lab.reply import ReplyInspector
+from rushlight.ui.lab.sweep import SweepPage
+from rushlight.ui.lab.workbench import Workbench
+from rushlight.ui.widgets import STRETCH, button, column, frame, label, row, styled
+
+_PAGES: dict[str, Callable[[Workbench], QWidget]] = {
+    "Reply": ReplyInspector,
+    "Model": ModelInspector,
+    "Parity": ParityPage,
+    "Compare": ComparePage,
+    "Sweep": SweepPage,
+}
+_TABS_WIDTH = 400
+
+
+class LabPage(QWidget):
+    dismissed = Signal()
+
+    def __init__(self, bench: Workbench) -> None:
+        super().__init__()
+        self._bench, self.notices = bench, bench.notices
+        self.pages: dict[str, QWidget] = {}
+        self._tabs = {name: button(name, partial(self.turn_to, name), "tab") for name in _PAGES}
+        for name, tab in self._tabs.items():
+            tab.setCheckable(True)
+            tab.setAccessibleName(f"{name} page")
+        tabs = frame("tabs", row(*self._tabs.values(), spacing=2, margins=(3, 3, 3, 3)))
+        tabs.setFixedWidth(_TABS_WIDTH)
+        back = button("Back to chat", self.dismissed.emit, "quiet")
+        header = row(label("Lab", "headline", strong=True), 12, tabs, STRETCH, back)
+        self._stack = column(header, 8, self.notices, spacing=4, margins=(24, 16, 24, 12))
+        content = styled(QWidget(), "bare")
+        content.setLayout(self._stack)
+        # It scrolls in a small window, and so does not set the least size of the other pages.
+        scroller = QScrollArea(widgetResizable=True)
+        scroller.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        scroller.setWidget(content)
+        self.setLayout(column(scroller))
+        self.turn_to("Reply")
+
+    def turn_to(self, chosen: str) -> QWidget:
+        if chosen not in self.pages:
+            self.pages[chosen] = _PAGES[chosen](self._bench)
+            self._stack.addWidget(self.pages[chosen], 1)
+        self.notices.clear("action")
+        for name, tab in self._tabs.items():
+            tab.setChecked(name == chosen)
+        for name, page in self.pages.items():
+            page.setVisible(name == chosen)
+        self._current = self.pages[chosen]
+        self.take_focus()
+        return self._current
+
+    def take_focus(self) -> None:
+        proxy = self._current.focusProxy()
+        usable = proxy is not None and proxy.isVisibleTo(self)
+        (self._current if usable else self._tabs["Reply"]).setFocus()
+
+    def inspect(self, reply: StoredMessage) -> None:
+        page = self.turn_to("Reply")
+        assert isinstance(page, ReplyInspector)
+        page.open(reply)
+        self.take_focus()
+
+    def shut_down(self) -> None:
+        if isinstance(sweep := self.pages.get("Sweep"), SweepPage):
+            sweep.shut_down()
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        if event.key() == Qt.Key.Key_Escape and (activity := self._current.findChild(Activity)):
+            activity.stop()
+        else:
+            super().keyPressEvent(event)

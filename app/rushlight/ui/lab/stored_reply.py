@@ -1,0 +1,90 @@
+"""A reply of the history as the lab takes it, and a branch of it put back."""
+
+from dataclasses import dataclass
+from threading import Event
+
+from msgspec.structs import replace
+
+from rushlight.chat.messages import Message, Timings
+from rushlight.errors import RushlightError
+from rushlight.history.records import Generation, StoredMessage
+from rushlight.lab.replay import Exchange
+from rushlight.models.library import InstalledModel
+from rushlight.ui.lab.workbench import Workbench
+from rushlight.ui.turn_request import RequestMaker, new_generation
+
+
+@dataclass(frozen=True)
+class StoredReply:
+    path: tuple[StoredMessage, ...]
+    """From the chat's first message to the reply."""
+    model: InstalledModel
+    generation: Generation
+    """For a reply that no model wrote here, how the chosen one would be asked now."""
+
+    @classmethod
+    def read(cls, bench: Workbench, reply: StoredMessage) -> "StoredReply":
+        store, path = bench.workspace.store, [reply]
+        messages = store.messages(reply.chat_id)
+        while (parent := path[-1].parent_id) is not None:
+            path.append(messages[parent])
+        if generation := reply.generation:
+            name = bench.picker.name_if_installed(generation.model, generation.variant)
+            if name is None:
+                label = generation.model_label or generation.model
+                raise RushlightError(f"{label} wrote that reply, and is not installed.")
+            model = bench.model(name)
+        else:
+            model = bench.model(bench.chosen_name)
+            generation = new_generation(model, store.settings(reply.chat_id))
+        return cls(tuple(reversed(path)), model, generation)
+
+    @property
+    def message(self) -> StoredMessage:
+        return self.path[-1]
+
+    def exchange(self, requests: RequestMaker, cancel: Event) -> Exchange:
+        """Reads files and compiles grammars, so it is for the model's thread."""
+        made = self.generation
+        settings = replace(
+            made.settings,
+            sampling=made.settings.sampling | {"seed": made.seed},
+            # Any folder will do to have the reader described: a replay calls nothing.
+            granted_folder=str(requests.home),
+        )
+        measured = made.timings.first_token_s > 0
+        return Exchange(
+            requests.make(self.path, settings, False, cancel),
+            ended=made.finish_reason == "stop",
+            prompt_length=made.prompt_tokens if measured else 0,
+            cached_tokens=made.timings.cached_tokens if measured else None,
+        )
+
+    def add_branch(self, bench: Workbench, branch: tuple[Message, bool]) -> None:
+        """As another version of the reply. Unless it has ended, it goes on in the chat."""
+        (start, ends), reply, workspace = branch, self.message, bench.workspace
+        workspace.turns.require_idle()
+        if workspace.store.chat(reply.chat_id) is None:
+            raise RushlightError("That reply's chat has been deleted.")
+        generation = replace(
+            self.generation,
+            tokens=start.tokens,
+            finish_reason="stop" if ends else "cancelled",
+            error="",
+            timings=Timings(),
+            choice_probabilities=(),
+        )
+        added = workspace.store.add_message(
+            reply.chat_id,
+            reply.parent_id,
+            "assistant",
+            start.content,
+            start.reasoning,
+            generation,
+            rounds=start.rounds,
+        )
+        chosen = bench.picker.choose(self.model.name)
+        bench.chat.open(reply.chat_id, added.id)
+        if chosen and not ends:
+            with workspace.notices.reporting():
+                workspace.turns.resume(added, generation.settings)
