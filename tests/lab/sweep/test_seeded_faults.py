@@ -222,19 +222,22 @@ def test_an_encoder_that_gives_nothing(tmp_path, monkeypatch, check_id, word):
 
 
 @pytest.mark.parametrize(
-    ("prefill_s", "decode_s", "status"), [(1, 0.5, "pass"), (16, 0.5, "fail"), (1, 2, "fail")]
+    ("prefill_s", "decode_s", "status"),
+    [(1 / 8, 0.5, "pass"), (1, 0.5, "fail"), (1 / 8, 2, "fail")],
 )
 def test_a_slow_model(tmp_path, monkeypatch, prefill_s, decode_s, status):
     clock = [0.0]
 
     def take_time(logits, tokens):
-        clock[0] += decode_s if len(tokens) == 1 else prefill_s
+        clock[0] += decode_s if len(tokens) == 1 else prefill_s * len(tokens)
         return logits
 
     monkeypatch.setattr(bench, "perf_counter", lambda: clock[0])
     cell = run(pupil(tmp_path, spoil=take_time), "speed")
     assert cell.status == status
-    assert cell.figures == {"prefill_512": 64 / prefill_s, "decode_0": 1 / decode_s}
+    assert cell.figures == pytest.approx(
+        {"prefill_512": 1 / prefill_s, "decode_0": 1 / decode_s}, 0.05
+    )
 
 
 @pytest.mark.parametrize(("peak", "status"), [(900e6, "pass"), (1100e6, "fail")])

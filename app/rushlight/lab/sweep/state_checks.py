@@ -12,6 +12,8 @@ from rushlight.lab.sweep.subject import Subject, plain_request
 
 _QUESTION = "Name three things in a kitchen."
 _STEPS = 8
+# Shorter than any chunk that the runner would choose, since its choice depends on the clock.
+_PIECE = 8
 # A trained model's best token leads the median by ten or more.
 _LEAST_LEAD = 1.0
 _HOW_REWOUND = {
@@ -78,15 +80,18 @@ def check_stop(subject: Subject, check: StopCheck) -> Cell:
 
 
 def check_rewind(subject: Subject) -> Cell:
-    """Both routes cut the prompt at the same place, so even a sound Gemma gives equal bits."""
+    """Both routes cut the prompt at the same places, so even a sound Gemma gives equal bits."""
     runner, prompt = subject.model.runner, subject.prompt_tokens(_QUESTION)
     detour = subject.model.tokenizer.encode(subject.filler(64))
     # A convolution forgets within a few tokens, so the last cut is close to the end.
     cut = max(1, len(prompt) - 2)
 
+    def read_to_cut() -> None:
+        for start in range(len(runner.tokens), cut, _PIECE):
+            subject.read(prompt[start : min(start + _PIECE, cut)])
+
     def finish() -> Logits:
-        if len(runner.tokens) < cut:
-            subject.read(prompt[len(runner.tokens) : cut])
+        read_to_cut()
         return subject.read(prompt[cut:])
 
     fresh, problems = finish(), []
@@ -94,7 +99,7 @@ def check_rewind(subject: Subject) -> Cell:
         return Cell("fail", "The logits are not finite, so they cannot be compared.")
     for position, place in {cut: f"token {cut}", 0: "the start"}.items():
         runner.reset()
-        subject.read(prompt[:cut])
+        read_to_cut()
         subject.read(detour)
         runner.rewind(position)
         if not np.array_equal(again := finish(), fresh):
