@@ -129,7 +129,7 @@ def sampling(step_s):
 def long_chat():
     text = " ".join(message.content for message in SAMPLE_CHAT)
     turns = [
-        (Message("user", f"Part {n}: {text}"), Message("assistant", "Noted.")) for n in range(9)
+        (Message("user", f"Part {n}: {text}"), Message("assistant", "Noted.")) for n in range(12)
     ]
     messages = (*(message for turn in turns for message in turn), Message("user", "Sum it up."))
     return TurnRequest(messages, SamplingOptions(seed=1, max_tokens=16))

@@ -176,7 +176,8 @@ def test_a_model_that_runs_on_past_its_calls_is_ended(written, calls):
     assert not reply.rounds[0].content and len(reply.rounds[0].tokens) < len(written) * 0.7
 
 
-def test_a_reply_that_is_only_a_made_up_result_is_reported():
+def test_a_reply_that_is_only_a_made_up_result_is_asked_for_again_without_tools():
+    assert play(scripted_chat("<tool_response>Sunny", "I cannot tell.")).content == "I cannot tell."
     reply = play(scripted_chat("<tool_response>Sunny"))
     assert (reply.finish_reason, reply.content) == ("error", "") and "made up" in reply.error
 

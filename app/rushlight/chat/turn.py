@@ -51,11 +51,12 @@ class Turn:
             self._count(len(self._pass.writer.tokens) - written_before)
             reason, parser = self._pass.reason, self._pass.parser
             called = parser.splitter.calls or parser.splitter.malformed
+            gave_up = parser.splitter.declined or parser.splitter.ended
             if reason == "stop" and (self._out_of_rounds or (called and not self._offer)):
                 reason = "max_tool_turns"
             if called:
                 yield from self._play_round(reason)
-            elif parser.splitter.declined and self._offer and not parser.content:
+            elif gave_up and self._offer and not parser.content:
                 self._offer = None
             else:
                 yield self._answer(reason)
