@@ -83,6 +83,18 @@ def test_a_less_likely_token_has_a_stronger_colour(probability, wash):
     assert wash_of(probability) == wash
 
 
+def test_a_branch_at_an_end_token_is_a_finished_reply(launch, scripted):
+    app = launch()
+    app.ask("Hello")
+    page = inspect(app)
+    app.press("End")
+    assert page.alternatives.title.text() == "<|im_end|>"
+    page.alternatives.bars[0].click()
+    app.wait(app.page.isVisible)
+    assert len(app.store.versions(app.last())) == 2 and len(scripted.requests) == 1
+    assert (app.last().content, app.last().can_continue) == ("Hello there.", False)
+
+
 def test_each_round_of_a_reply_can_be_inspected(launch):
     call = '<tool_call>\n{"name": "calculator", "arguments": {"expression": "6*7"}}\n</tool_call>'
     app = launch(call, "It is 42.")

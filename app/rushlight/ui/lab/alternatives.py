@@ -10,7 +10,7 @@ from rushlight.lab.inspection import Alternative, Step
 from rushlight.lab.tokens import Token
 from rushlight.ui.lab.token_view import on_one_line, percent
 from rushlight.ui.theme import code_font, colors, font
-from rushlight.ui.widgets import STRETCH, ElidedLabel, IconButton, column, label, styled
+from rushlight.ui.widgets import STRETCH, ElidedLabel, IconButton, column, label, row, styled
 
 _WIDTH = 248
 
@@ -25,11 +25,20 @@ class Alternatives(QFrame):
         self.title = ElidedLabel()
         self.title.setFont(code_font("title"))
         self.facts = label("", "small", "muted", wrap=True)
-        self._hint = label("Choose one to branch the reply there.", "small", "muted", wrap=True)
+        self._hint = label("Choose one to branch from it.", "small", "muted", wrap=True)
         self._list = column(spacing=2)
         self.bars: list[_Bar] = []
-        parts = self.title, self.facts, 6, self._list, self._hint, STRETCH
-        self.setLayout(column(*parts, spacing=6, margins=(14, 14, 14, 14)))
+        for text in (self.facts, self._hint):
+            text.setContentsMargins(6, 0, 6, 0)
+        parts = (
+            row(self.title, margins=(6, 0, 6, 0)),
+            self.facts,
+            6,
+            self._list,
+            self._hint,
+            STRETCH,
+        )
+        self.setLayout(column(*parts, spacing=6, margins=(10, 14, 10, 14)))
         self.setFixedWidth(_WIDTH)
 
     def show_nothing(self) -> None:

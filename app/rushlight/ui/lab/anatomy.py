@@ -28,7 +28,9 @@ class ModelInspector(QWidget):
         self.methods, self.metadata = _listing("Methods"), _listing("Metadata")
         lists = (frame("card", column(each, margins=(6, 4, 6, 6))) for each in self._tables)
         body = column(row(self.model, self._kind, STRETCH, spacing=12), self.figures, spacing=12)
-        body.addLayout(row(*lists, spacing=12), 1)
+        body.addLayout(sides := row(*lists, spacing=12), 1)
+        sides.setStretch(0, 4)
+        sides.setStretch(1, 3)
         body.setContentsMargins(0, 0, 0, 8)
         self.setLayout(body)
         self.setFocusProxy(self.model)
@@ -89,8 +91,7 @@ def _listing(name: str) -> QTableView:
     view.setModel(lines := QStandardItemModel(0, 2, view))
     lines.setHorizontalHeaderLabels([name, ""])
     view.setSelectionBehavior(view.SelectionBehavior.SelectRows)
-    view.horizontalHeader().setSectionResizeMode(0, QHeaderView.ResizeMode.ResizeToContents)
-    view.horizontalHeader().setStretchLastSection(True)
+    view.horizontalHeader().setSectionResizeMode(QHeaderView.ResizeMode.Stretch)
     return view
 
 

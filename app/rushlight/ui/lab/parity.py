@@ -69,7 +69,9 @@ class ParityPage(QWidget):
         results = column(card(self.summary, self.evidence), self._replayed, spacing=12)
         results.setStretch(0, 2)
         results.setStretch(1, 3)
-        self.setLayout(column(row(self._form(), results, spacing=16), self.activity, spacing=12))
+        layout = column(row(self._form(), results, spacing=16), self.activity, spacing=12)
+        layout.setStretch(0, 1)
+        self.setLayout(layout)
         self.setFocusProxy(self.model)
         self._hold(None, "")
 

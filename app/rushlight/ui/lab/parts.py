@@ -10,6 +10,7 @@ from PySide6.QtWidgets import (
     QComboBox,
     QFrame,
     QPlainTextEdit,
+    QSizePolicy,
     QStyledItemDelegate,
     QTableView,
     QWidget,
@@ -112,11 +113,21 @@ def card(*items: QWidget | QBoxLayout | int | None) -> QFrame:
     return frame("card", column(*items, margins=(16, 14, 16, 14)))
 
 
+def fill_the_room(view: QWidget) -> None:
+    """Its own idea of a good height would make the whole page scroll."""
+    policy = QSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Ignored)
+    policy.setVerticalStretch(1)
+    view.setSizePolicy(policy)
+    view.setMinimumHeight(64)
+
+
 def plain_text(name: str) -> QPlainTextEdit:
     """A model's text exactly as it is, to be read and copied."""
     view = styled(QPlainTextEdit(readOnly=True, tabChangesFocus=True), "bare")
     view.setAccessibleName(name)
     view.setFont(code_font("small"))
+    fill_the_room(view)
+    view.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
     view.document().setDocumentMargin(0)
     return view
 
@@ -124,6 +135,7 @@ def plain_text(name: str) -> QPlainTextEdit:
 def table(name: str) -> QTableView:
     view = QTableView()
     view.setAccessibleName(name)
+    fill_the_room(view)
     view.setShowGrid(False)
     view.setWordWrap(False)
     view.setTabKeyNavigation(False)

@@ -80,6 +80,8 @@ class ReplyInspector(QWidget):
             card(row(label("Reply", strong=True), STRETCH, probability_key()), self.tokens),
             spacing=12,
         )
+        texts.setStretch(0, 1)
+        texts.setStretch(1, 1)
         content = QWidget()
         content.setLayout(column(top, row(texts, self.alternatives, spacing=12), spacing=12))
         return content

@@ -19,6 +19,7 @@ from PySide6.QtWidgets import QHBoxLayout, QLabel, QTextEdit
 
 from rushlight.lab.sweep.visible import visible
 from rushlight.lab.tokens import Token
+from rushlight.ui.lab.parts import fill_the_room
 from rushlight.ui.theme import code_font, colors
 from rushlight.ui.widgets import label, row, styled
 
@@ -69,9 +70,11 @@ class TokenView(QTextEdit):
         super().__init__(readOnly=True, tabChangesFocus=True)
         styled(self, "bare")
         self.setAccessibleName(name)
-        self.setFont(code_font("normal"))
+        face = code_font("normal")
+        face.setLetterSpacing(face.SpacingType.AbsoluteSpacing, 0.6)  # Room for the boundaries.
+        self.setFont(face)
         self.setUndoRedoEnabled(False)
-        self.setMinimumHeight(48)
+        fill_the_room(self)
         self.document().setDocumentMargin(0)
         self.pieces: Sequence[Piece] = ()
         self.current: int | None = None
@@ -146,7 +149,7 @@ class TokenView(QTextEdit):
             for index in range(first, last + 1):
                 edge = self.cursorRect(self._cursor(index))
                 if edge.x() > 0:
-                    painter.fillRect(edge.x() - 1, edge.y() - 1, 2, edge.height() + 2, gap)
+                    painter.fillRect(edge.x() - 1, edge.y() - 1, 1, edge.height() + 2, gap)
 
     def _index_at(self, position: int) -> int:
         return bisect_right(self._starts, position) - 1
