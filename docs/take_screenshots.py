@@ -1,4 +1,4 @@
-"""Takes the README's pictures from a real conversation, in the light and the dark theme.
+"""Takes the manual's pictures from a real conversation, in the light and the dark theme.
 
 It runs the real window on a scratch data folder, with the model from your own (installed if need
 be). Give it a display: `xvfb-run -a -s "-screen 0 2560x2400x24" python docs/take_screenshots.py`.
@@ -41,16 +41,34 @@ def ask(window, question, **sampling):
     window.commands.new()
     settings = ChatSettings(sampling={"seed": 1, **sampling})
     window.workspace.store.hold_settings(window.page.chat_id, settings)
+    say(window, question)
+
+
+def say(window, question):
     window.page.composer.input.set_text(question)
     window.page.send()
     run_until(window.workspace.turns.ended)
 
 
-def save(window, path):
+def show_inspector(window):
+    """A second turn, so that part of its prompt comes from the cache."""
+    window.set_scheme("light")
+    window.resize(1100, 560)
+    ask(window, "What is the capital of France?")
+    say(window, "Describe it in two sentences.")
+    window.inspect(window.page.conversation.last("assistant"))
+    inspector = window.lab.pages["Reply"]
+    while inspector.activity.is_busy:
+        run_until(inspector.activity.changed)
+    odds = [step.probability for step in inspector.inspection.steps]
+    inspector.tokens.choose(odds.index(min(odds)))
+
+
+def save(widget, path):
     painted = QTimer(singleShot=True)
     painted.start(500)
     run_until(painted.timeout)
-    picture = ImageQt.fromqpixmap(window.grab()).convert("RGB")
+    picture = ImageQt.fromqpixmap(widget.grab()).convert("RGB")
     picture.quantize(256, Image.Quantize.MAXCOVERAGE, kmeans=1).save(path, optimize=True)
     print(f"{path}: {path.stat().st_size / 1000:.0f} kB")
 
@@ -79,6 +97,8 @@ def main():
         for scheme in ("light", "dark"):
             window.set_scheme(scheme)
             save(window, IMAGES / f"chat-{scheme}.png")
+        show_inspector(window)
+        save(window.lab, IMAGES / "inspector.png")
         window.close()
         window.shut_down()
 
