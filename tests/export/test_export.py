@@ -10,7 +10,7 @@ import pytest
 
 from rushlight.errors import RushlightError
 from rushlight.export.folder import export_folder
-from rushlight.export.recipe import Recipe
+from rushlight.export.recipe import Recipe, metadata_methods
 from rushlight.export.weightless import write_graph
 from rushlight.media.forms import ImageForm
 from rushlight.media.pictures import encoder_pixels
@@ -77,6 +77,12 @@ def test_an_earlier_export_is_not_overwritten(tmp_path):
     write_files(tmp_path, checkpoint_files() | {"model.pte": b"an hour's work"})
     with pytest.raises(RushlightError, match="already exists"):
         export_folder(tmp_path, tmp_path, Recipe())
+
+
+@pytest.mark.parametrize(("listed", "written"), [(2, [2]), ([0, 2], [0, 2]), (0, [2])])
+def test_the_end_ids_hold_the_token_that_ends_a_reply(tmp_path, listed, written):
+    checkpoint = Checkpoint(write_files(tmp_path, checkpoint_files(eos_token_id=listed)))
+    assert metadata_methods(checkpoint, Recipe())["get_eos_ids"] == written
 
 
 def in_child(function, *arguments):

@@ -36,6 +36,7 @@ _LINEAR_MODES = {"int8": ("8da8w", 0), "int4": ("8da4w", GROUP_SIZE)}
 def export_program(checkpoint: Checkpoint, recipe: Recipe, output: Path) -> None:
     """Write `checkpoint` to `output` in the form of a published text or multimodal model."""
     recipe.check(checkpoint.architecture)
+    metadata = metadata_methods(checkpoint, recipe)
     module = _load_module(checkpoint, recipe)
     for transform in _source_transforms(recipe):
         module = transform(module)
@@ -54,7 +55,7 @@ def export_program(checkpoint: Checkpoint, recipe: Recipe, output: Path) -> None
     else:
         inputs = (tokens, {"input_pos": torch.tensor([0])})
         methods = {"forward": trace(module, inputs, ({1: count}, {"input_pos": {0: 1}}))}
-    lower(methods, metadata_methods(checkpoint.architecture, recipe), output)
+    lower(methods, metadata, output)
 
 
 class _RowDecoder(torch.nn.Module):  # type: ignore[misc]

@@ -3,9 +3,12 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from rushlight.engine.files import TOKENIZER, read_tokenizer_config
+from rushlight.engine.tokenizer import Tokenizer
 from rushlight.errors import RushlightError
 from rushlight.export.model_schema import Shaped, model_schema
 from rushlight.models.architecture import Architecture
+from rushlight.models.checkpoint import Checkpoint
 from rushlight.models.packing import GROUP_SIZE
 
 Precision = Literal["int8", "int4", "float32"]
@@ -146,13 +149,27 @@ def tower_weights_of(architecture: Architecture) -> list[Weight]:
     ]
 
 
-def metadata_methods(architecture: Architecture, recipe: Recipe) -> dict[str, object]:
+def end_ids(checkpoint: Checkpoint) -> list[int]:
+    """The config's, unless they lack the tokenizer's, which is the one that ends a reply.
+
+    Such a list is left over from the model that this one was trained from.
+    """
+    listed, folder = list(checkpoint.architecture.eos_token_id), checkpoint.folder
+    if not (folder / TOKENIZER).exists():
+        return listed
+    token = read_tokenizer_config(folder).eos_token
+    own = Tokenizer(folder).id_of(token) if token else None
+    return listed if own is None or own in listed else [own]
+
+
+def metadata_methods(checkpoint: Checkpoint, recipe: Recipe) -> dict[str, object]:
     """The constant methods of a published file, by name."""
+    architecture = checkpoint.architecture
     methods: dict[str, object] = {
         # One above the real bound, as in the published files.
         "get_max_seq_len": recipe.chunk + 1,
         "get_max_context_len": recipe.context,
-        "get_eos_ids": list(architecture.eos_token_id),
+        "get_eos_ids": end_ids(checkpoint),
         "get_vocab_size": architecture.vocab_size,
         "get_n_layers": architecture.num_hidden_layers,
         "use_kv_cache": True,
