@@ -1,12 +1,17 @@
 import hashlib
+import io
 import lzma
 from collections import Counter
+from typing import get_args
 
+import msgspec
 import psutil
 import pytest
 
+from rushlight.chat.families.known import FORMATS
+from rushlight.engine.program_file import ProgramFile
 from rushlight.errors import RushlightError
-from rushlight.models.catalogue import Catalogue
+from rushlight.models.catalogue import Catalogue, ToolFormat
 from rushlight.models.entries import VariantEntry
 from rushlight.models.graph import Graph, kept_ranges, skeleton_path
 from rushlight.models.library import ModelLibrary
@@ -53,6 +58,17 @@ def test_a_built_variant_agrees_with_its_graph(name):
     assert len(skeleton) == sum(b - a for a, b in kept_ranges(manifest.fills, manifest.size))
 
 
+def test_smolvlms_graph_lists_the_token_that_ends_its_replies(tmp_path):
+    graph = Graph.read(CATALOGUE.graph_manifests()["smolvlm-256m-int8"])
+    skeleton = io.BytesIO(lzma.decompress(skeleton_path(graph.path).read_bytes()))
+    with (tmp_path / "hollow.pte").open("wb") as file:
+        for start, end in kept_ranges(graph.manifest.fills, graph.manifest.size):
+            file.seek(start)
+            file.write(skeleton.read(end - start))
+        file.truncate(graph.manifest.size)
+    assert ProgramFile(tmp_path / "hollow.pte").constants("get_eos_ids") == [49279]
+
+
 @pytest.mark.parametrize(
     ("template", "family"),
     {
@@ -90,6 +106,22 @@ def test_a_users_file_adds_to_a_family_and_replaces_a_model(home):
     assert (family.tool_format, model.name) == ("qwen", "Tiny")
 
 
+def test_a_users_file_changes_the_traits_of_a_family_that_it_gives(home):
+    text = 'format = 1\nid = "minicpm5"\nname = "x"\ntool_format = "qwen"'
+    family, _ = with_registry(home, text).catalogue.models["minicpm5-2b"]
+    assert family == msgspec.structs.replace(CATALOGUE.family("minicpm5"), tool_format="qwen")
+
+
+def test_the_case_of_a_files_extension_does_not_matter(home):
+    library = with_registry(home, REGISTRY)
+    (home / "registry" / "mine.toml").rename(home / "registry" / "MINE.TOML")
+    assert library.full_name("tiny") == "tiny:built-int8"
+
+
+def test_a_registry_can_name_every_tool_format():
+    assert set(get_args(ToolFormat)) == set(FORMATS)
+
+
 @pytest.mark.parametrize(
     ("old", "new", "cause"),
     [
@@ -99,7 +131,10 @@ def test_a_users_file_adds_to_a_family_and_replaces_a_model(home):
         ('folder = "small"', "folder = '..\\up'", "tokenizer_folder"),
         ('"tiny-int8"', '"../tiny-int8"', r"variants\[2\]\.graph"),
         ('"maker/tiny"', '"maker/../tiny"', "checkpoint"),
-        ('"v1"', '"../v1"', "revision"),
+        ('"v1"', '"../v1"', "Expected a branch, .*revision"),
+        ('id = "tiny"', 'id = "Tiny"', "Expected an id of up to 64 lower-case"),
+        ('"maker/tiny"', '"https://hub.invalid/maker/tiny"', "written as OWNER/REPO"),
+        ('folder = "small"', 'folder = "small/"', "a path within the repository"),
         ('"int4"', '"8da4w"', "precision"),
         ("revision", "revison", "unknown field `revison`"),
         ("0.25", "-1", "temperature must be between"),

@@ -45,7 +45,7 @@ def test_pull_list_and_remove(run):
 
 def test_import_then_correct_the_family(run, model_folder):
     assert run("import", model_folder).stdout.startswith("my-export is installed (family other;")
-    run("family", "my-export", "qwen-3")
+    run("family", "my-export", "Qwen-3")
     assert json.loads(run("info", "my-export", "--json").stdout)["family"] == "qwen-3"
 
 
@@ -62,6 +62,14 @@ def test_info_prints_what_a_file_declares(run, model_folder):
 def test_the_folder_is_printed_and_moved(run, home, tmp_path):
     assert run("folder").stdout == f"{home / 'models'}\n"
     assert run("folder", "--move-to", tmp_path / "new").stdout == f"{tmp_path / 'new'}\n"
+
+
+@pytest.mark.parametrize("typed", ["~/new", "../new"])
+def test_the_new_folder_is_where_a_shell_would_take_it_to_be(run, tmp_path, monkeypatch, typed):
+    (tmp_path / "passing").mkdir()
+    monkeypatch.chdir(tmp_path / "passing")
+    monkeypatch.setenv("HOME", str(tmp_path))
+    assert run("folder", f"--move-to={typed}").stdout == f"{tmp_path / 'new'}\n"
 
 
 def test_a_failure_is_one_plain_line(library):
@@ -105,3 +113,20 @@ def test_check_without_a_network_still_checks_the_files(run, library, closed_por
     report = run("check", code=1).stdout
     assert report.count("Cannot connect") == 1
     assert "the installed file 128" in report
+
+
+@pytest.mark.parametrize(("name", "verb"), [("tiny:built-int8", "pull"), ("my-export", "import")])
+def test_check_verifies_built_and_copied_files(run, library, model_folder, program, name, verb):
+    run("import", model_folder)
+    path = library.pull(name).files.program
+    assert "no longer" not in CliRunner().invoke(models, ["check", name]).stdout
+    path.write_bytes(program[:-1] + bytes([program[-1] ^ 1]))
+    finding = f"no longer the file that was installed. Remove the model and {verb} it again."
+    assert finding in run("check", name, code=1).stdout
+
+
+def test_check_reports_a_model_built_from_an_older_graph(run, library, home):
+    built_from = library.pull("tiny").record.skeleton_sha256
+    manifest = home / "registry" / "graphs" / "tiny-int8.json"
+    manifest.write_text(manifest.read_text().replace(built_from, "0" * 64))
+    assert "The graph tiny-int8 has changed" in run("check", "tiny:built-int8", code=1).stdout

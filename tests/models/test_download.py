@@ -369,6 +369,21 @@ def test_the_hubs_cache_is_used(
     assert all(path.exists() for path in warm_cache.values())
 
 
+def test_the_caches_shared_store_is_used_offline(library, program, warm_cache, monkeypatch):
+    blob = warm_cache["model.safetensors"].resolve()
+    shared = Path(constants.HF_HUB_CACHE, "blobs", "ab", "ab" * 32)
+    shared.parent.mkdir(parents=True)
+    blob.symlink_to(blob.rename(shared))
+    monkeypatch.setattr(constants, "HF_HUB_OFFLINE", True)
+    assert pull(library, "tiny")[0] == program
+
+
+def test_what_the_hubs_cache_keeps_does_not_count_as_freed(library, hub, program):
+    huggingface_hub.hf_hub_download(PUBLISHED, PROGRAM_PATH, revision="v1")
+    library.pull(PUBLISHED_NAME)
+    assert 0 < library.remove(PUBLISHED_NAME) < len(program)
+
+
 def test_a_corrupt_file_in_the_hubs_cache_is_passed_over(library, program, warm_cache):
     with warm_cache["model.safetensors"].open("r+b") as file:
         file.seek(-4, 2)

@@ -97,8 +97,10 @@ def test_a_bad_checkpoint_is_refused_with_the_cause(tmp_path, content, cause):
 
 def test_an_index_cannot_name_files_elsewhere(tmp_path):
     index = json.dumps({"weight_map": {"a": "../other.safetensors"}}).encode()
+    files = checkpoint_files() | {"model.safetensors.index.json": index}
+    del files["model.safetensors"]
     with pytest.raises(RushlightError, match="not a shard beside it"):
-        fill(tmp_path, files=checkpoint_files() | {"model.safetensors.index.json": index})
+        fill(tmp_path, files=files)
 
 
 def test_configs_of_transformers_4_and_5_read_alike(tmp_path):

@@ -236,3 +236,27 @@ def test_a_fine_tune_installs_through_a_graph(library, offer, make, precision):
 def test_another_config_is_refused_by_field_before_any_weights(library, hub, offer, change, cause):
     refused(library, offer(checkpoint_files(**change)), cause)
     assert hub.bodies("model.safetensors") == []
+
+
+def test_named_weights_are_never_passed_over_for_their_neighbours(library, tmp_path):
+    other = {"tuned.safetensors": safetensors(tiny_model.weights(7))}
+    folder = write_files(tmp_path / "run", checkpoint_files() | other)
+    refused(library, folder / "tuned.safetensors", "tuned.safetensors is not the checkpoint")
+    assert add(library, folder / "model.safetensors").record.graph == "tiny-int8"
+
+
+def test_an_index_that_an_earlier_save_left_is_passed_over(library, tmp_path, program):
+    index = json.dumps({"weight_map": {"model.norm.weight": "gone.safetensors"}}).encode()
+    files = checkpoint_files() | {"model.safetensors.index.json": index}
+    assert add(library, write_files(tmp_path / "run", files)).files.program.read_bytes() == program
+
+
+@pytest.mark.parametrize("config", [{}, {"config.json": b'{"modelName": "tiny"}'}])
+def test_a_repository_of_programs_says_how_to_name_one(library, hub, program, config):
+    hub.publish("maker/programs", published_files(program) | config)
+    refused(library, "maker/programs", r"name it: maker/programs/FILE\.pte")
+
+
+def test_a_broken_tokenizer_is_named_without_the_staging_folder(library, real_trial, model_folder):
+    (model_folder / "tokenizer.json").write_text('{"version"')
+    refused(library, model_folder, r"^tokenizer\.json is broken")

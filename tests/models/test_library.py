@@ -42,6 +42,7 @@ def test_an_installed_model_costs_no_request(library, hub):
         ("llama", r"llama-3\.2-1b or llama-3\.2-3b"),
         ("../../etc", "no model named"),
         ("", "no model named"),
+        ("exports/tiny.pte", "rushlight models import"),
         ("tiny:../..", "has no variant .* It has built-int8, xnnpack-int8"),
         ("tiny:mlx-int4", "Phone only: MLX .* tiny:built-int8 runs here"),
     ],

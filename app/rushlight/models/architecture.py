@@ -13,6 +13,10 @@ from rushlight.errors import RushlightError
 Size = Annotated[int, msgspec.Meta(gt=0)]
 
 
+class ForeignConfig(RushlightError):
+    """A `config.json` that is not a Llama-shaped checkpoint's."""
+
+
 class VisionTower(msgspec.Struct, frozen=True, kw_only=True):
     """SmolVLM's encoder. Names and defaults are those of transformers' `Idefics3VisionConfig`."""
 
@@ -99,7 +103,7 @@ def read_architecture(config_file: Path) -> Architecture:
             raise ValueError(f'model_type is {_as_json(model_type)}, not "llama"')
         return msgspec.convert(_with_implied_values(config), Architecture)
     except (msgspec.DecodeError, ValueError, TypeError, ZeroDivisionError) as error:
-        raise RushlightError(
+        raise ForeignConfig(
             f"{config_file.name} does not describe a Llama-shaped model: {error}."
         ) from error
 

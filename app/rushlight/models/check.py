@@ -9,6 +9,7 @@ from rushlight.errors import Cancelled, RushlightError
 from rushlight.models import disk
 from rushlight.models.catalogue import Model, Variant
 from rushlight.models.checkpoint import CONFIG_FILE
+from rushlight.models.graph import Graph
 from rushlight.models.hub import Hub
 from rushlight.models.hub_errors import NotFound, Unreachable
 from rushlight.models.library import InstalledModel, ModelLibrary
@@ -32,7 +33,7 @@ def check(library: ModelLibrary, names: Sequence[str], reporter: Reporter) -> It
     wanted = {library.full_name(name): ":" in name for name in names}
     whole_models = {name.partition(":")[0] for name, exact in wanted.items() if not exact}
     yield from (Finding("registry", problem) for problem in library.catalogue.problems)
-    with closing(Hub(reporter)) as hub:
+    with disk.disk_errors(library.folder), closing(Hub(reporter)) as hub:
         checker = _Checker(library, hub, reporter)
         for entry in library.entries():
             for variant in entry.variants:
@@ -59,6 +60,7 @@ class _Checker:
         if model and variant:
             yield from self._registry_against_hub(model, variant)
         if installed := self._library.installed(name):
+            yield from self._installed_against_record(installed)
             yield from self._installed_against_hub(installed)
             if model and variant:
                 yield from self._installed_against_registry(installed, model, variant)
@@ -94,15 +96,25 @@ class _Checker:
         if variant.graph and variant.graph not in self._library.catalogue.graph_manifests():
             yield f"The registry has no graph named {variant.graph}."
 
-    def _installed_against_hub(self, installed: InstalledModel) -> Iterator[str]:
-        for file in installed.record.downloads:
+    def _installed_against_record(self, installed: InstalledModel) -> Iterator[str]:
+        record, program, remedy = installed.record, installed.files.program, _remedy(installed)
+        digest = record.program_sha256
+        if digest and disk.sha256_of(program, self._reporter) != digest:
+            yield f"{program} is no longer the file that was installed. {remedy}"
+        manifest = self._library.catalogue.graph_manifests().get(record.graph or "")
+        if manifest and Graph.read(manifest).manifest.skeleton_sha256 != record.skeleton_sha256:
+            yield f"The graph {record.graph} has changed since this was built. {remedy}"
+        for file in record.downloads:
             stored = installed.files.tokenizer_folder / stored_name(file)
             # A checkpoint is not kept once it has been quantized.
             if stored.exists() and not disk.holds(stored, file, self._reporter):
-                yield f"{stored} is no longer the file that was downloaded."
+                yield f"{stored} is no longer the file that was downloaded. {remedy}"
+
+    def _installed_against_hub(self, installed: InstalledModel) -> Iterator[str]:
+        for file in installed.record.downloads:
             current = self._ask(file.repo, file.revision, file.path)
             if isinstance(current, HubFile) and current.digest != file.digest:
-                yield f"The hub has a newer {file.path}. Remove the model and pull it to update."
+                yield f"The hub has a newer {file.path}. {_remedy(installed)}"
 
     def _installed_against_registry(
         self, installed: InstalledModel, model: Model, variant: Variant
@@ -117,6 +129,12 @@ class _Checker:
                 f"The registry gives the modalities {', '.join(model.modalities)}, "
                 f"and the installed file {', '.join(facts.modalities)}."
             )
+
+
+def _remedy(installed: InstalledModel) -> str:
+    return (
+        f"Remove the model and {'import' if installed.record.imported_from else 'pull'} it again."
+    )
 
 
 def _size_difference(listed: int | None, actual: int, witness: str) -> Iterator[str]:

@@ -91,9 +91,9 @@ class Checkpoint:
 
 
 def weight_file_names(folder: Path) -> list[str]:
-    """The checkpoint's safetensors files: the shards that its index lists, or the single one."""
+    """As in transformers: the single safetensors file, or else the shards that the index lists."""
     index = folder / INDEX_FILE
-    if not index.exists():
+    if (folder / WEIGHTS_FILE).exists() or not index.exists():
         return [WEIGHTS_FILE]
     try:
         shards = msgspec.json.decode(read_text(index), type=_Index).weight_map

@@ -9,6 +9,7 @@ import msgspec
 
 from rushlight.engine.files import read_text
 from rushlight.errors import RushlightError
+from rushlight.models.names import in_words
 
 FORMAT = 1
 
@@ -22,13 +23,14 @@ class NewerFormat(RushlightError):
 def read_document(path: Path, kind: type[T]) -> T:
     text = read_text(path)
     try:
-        fields = tomllib.loads(text) if path.suffix == ".toml" else msgspec.json.decode(text)
+        is_toml = path.suffix.lower() == ".toml"
+        fields = tomllib.loads(text) if is_toml else msgspec.json.decode(text)
         version = fields.get("format") if isinstance(fields, dict) else None
         if isinstance(version, int) and version > FORMAT:
             raise NewerFormat(f"{path} has format {version}, which needs a newer Rushlight.")
         return msgspec.convert(fields, kind)
     except (tomllib.TOMLDecodeError, msgspec.DecodeError) as error:
-        raise RushlightError(f"{path} is not valid: {error}.") from error
+        raise RushlightError(f"{path} is not valid: {in_words(str(error))}.") from error
 
 
 def write_document(path: Path, document: msgspec.Struct) -> None:
