@@ -154,6 +154,29 @@ def test_a_functions_schema_comes_from_its_signature(home):
     assert (move.run({"to": {"x": 1}}), ping.run({})) == ({"x": 5}, "pong")
 
 
+EVERYDAY = """
+import functools
+
+lower = str.lower
+double = lambda x: 2 * x
+
+@functools.cache
+def cached(x: int): ...
+
+def extended(sizes: list[int] = [1]):
+    print("working")
+    sizes.append(2)
+    return sizes
+"""
+
+
+def test_everyday_python_is_taken_and_prints_beside_the_reply(home, capsys):
+    box = load(home, mine_py=EVERYDAY)
+    assert (list(box.tools)[2:], box.problems) == (["double", "cached", "extended"], [])
+    assert [box.tools["extended"].run({}) for _ in range(2)] == [[1, 2], [1, 2]]
+    assert capsys.readouterr() == ("", "working\n" * 2)
+
+
 def test_canned_results(home):
     cases = [{"arguments": {"city": "Oslo", "days": [1]}, "result": {"c": -3}}]
     canned = [{"name": "weather", "cases": cases, "result": "Mild"}, {"name": "mute"}]
@@ -171,6 +194,9 @@ def test_canned_results(home):
         ("a_py", "raise SystemExit(3)", "a.py: SystemExit"),
         ("a_py", "def f(*all): ...", "cannot be given by name"),
         ("a_py", "def f(x: 'Missing'): ...", "Missing"),
+        ("a_py", "def f(x: 'the name of a city'): ...", "f cannot be a tool"),
+        ("a_py", "def f(x: 'int.missing'): ...", "f cannot be a tool"),
+        pytest.param("a_json", '{"name": "f", "result": ' + "[" * 50_000, "too deeply", id="deep"),
         ("a_py", "def żółw(): ...", "cannot name a tool"),
         ("a_json", "{", "a.json: Input data was truncated"),
         ("a_json", '{"name": "f", "reslt": 1}', "unknown field `reslt`"),

@@ -3,6 +3,7 @@
 import asyncio
 import inspect
 from collections.abc import Callable
+from copy import deepcopy
 from typing import Any, get_type_hints
 
 import msgspec
@@ -11,19 +12,21 @@ from rushlight.chat.tools.tool import Tool, without_references
 from rushlight.errors import RushlightError
 
 
-def tool_from_function(function: Callable[..., object]) -> Tool:
+def tool_from_function(function: Callable[..., object], name: str = "") -> Tool:
     """The user is asked before each call, unless `function.asks` is False."""
-    name, fields = function.__name__, list[Any]()
+    name, fields = name or function.__name__, list[Any]()
     try:
         hints = get_type_hints(function, include_extras=True)
         for parameter in inspect.signature(function).parameters.values():
             if parameter.kind not in (parameter.POSITIONAL_OR_KEYWORD, parameter.KEYWORD_ONLY):
                 raise TypeError(f"{parameter} cannot be given by name")
-            default = () if parameter.default is parameter.empty else (parameter.default,)
+            default = (
+                () if parameter.default is parameter.empty else (_as_default(parameter.default),)
+            )
             fields.append((parameter.name, hints.get(parameter.name, Any), *default))
         record = msgspec.defstruct("Arguments", fields, kw_only=True, forbid_unknown_fields=True)
         parameters = without_references(msgspec.json.schema(record))
-    except (TypeError, NameError, RushlightError) as error:
+    except Exception as error:  # An annotation in quotes is evaluated, and can raise anything.
         raise RushlightError(f"{name} cannot be a tool: {error}") from error
     del parameters["title"]
 
@@ -34,3 +37,10 @@ def tool_from_function(function: Callable[..., object]) -> Tool:
 
     asks = getattr(function, "asks", True) is not False
     return Tool(name, inspect.getdoc(function) or "", parameters, run, asks)
+
+
+def _as_default(value: object) -> object:
+    """msgspec refuses a default that calls would share and could change."""
+    if value and isinstance(value, list | dict | set):
+        return msgspec.field(default_factory=lambda: deepcopy(value))
+    return value

@@ -4,6 +4,7 @@ import inspect
 import sys
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -43,6 +44,8 @@ class Toolbox:
             tools = read(path) if read else []
         except RushlightError as error:
             raise RushlightError(f"{path.name}: {error}") from error
+        except RecursionError:
+            raise RushlightError(f"{path.name}: It is nested too deeply.") from None
         self.tools |= {tool.name: tool for tool in tools}
         return tools
 
@@ -62,16 +65,18 @@ def _functions(path: Path) -> list[Tool]:
     """Each public function that the file itself defines."""
     module = ModuleType(f"rushlight_tools_{path.stem}")
     module.__file__ = str(path)
+    # Standard output carries the reply, which may be JSON for another program.
+    vars(module)["print"] = partial(print, file=sys.stderr)
     sys.modules[module.__name__] = module  # Dataclasses and type hints look their module up.
     try:
         exec(compile(path.read_bytes(), path, "exec"), vars(module))
     except (Exception, SystemExit) as error:
         raise RushlightError(f"{type(error).__name__}: {error}") from error
     return [
-        tool_from_function(value)
+        tool_from_function(value, name)
         for name, value in vars(module).items()
-        if inspect.isroutine(value) or hasattr(value, "__wrapped__")
-        if value.__module__ == module.__name__ and not name.startswith("_")
+        if inspect.isroutine(value) or inspect.getattr_static(value, "__wrapped__", None)
+        if getattr(value, "__module__", None) == module.__name__ and not name.startswith("_")
     ]
 
 
