@@ -141,6 +141,25 @@ def test_an_answer_is_kept_verbatim():
     assert (reply.content, reply.reasoning) == (text, "")
 
 
+def test_a_schemas_pattern_may_name_a_class_of_letters():
+    schema = OutputFormat("schema", json.dumps({"type": "string", "pattern": r"^\p{Lu}{2}$"}))
+    reply = answer(scripted_chat('"OK"'), schema, fields={"thinking": False})
+    assert (reply.content, reply.finish_reason) == ('"OK"', "stop")
+
+
+@pytest.mark.parametrize(
+    ("kind", "text", "written"),
+    [
+        ("schema", r'{"const": "\u003cthink\u003e"}', '"<think>"'),
+        ("grammar", r'root ::= "a\x3cthink>"', "a<think>"),
+        ("regex", r"a\x3cthink>", "a<think>"),
+    ],
+)
+def test_an_added_token_may_be_spelt_with_escapes(kind, text, written):
+    reply = answer(scripted_chat("?"), OutputFormat(kind, text), fields={"thinking": False})
+    assert (reply.content, reply.finish_reason) == (written, "stop")
+
+
 def test_output_cut_short_is_length_and_can_be_continued(tmp_path):
     chat, (schema, judge) = Chat.load(ModelFiles(write_model(tmp_path), tmp_path)), JUDGED["schema"]
     cut = answer(chat, schema, fields={"thinking": False}, max_tokens=4)
@@ -195,6 +214,12 @@ def test_a_token_that_the_model_lacks_is_refused_before_any_work():
         ("schema", '{\n"type": object}', "line 2, column 9"),
         ("schema", "[]", "must be a JSON object"),
         ("schema", "[" * 5000, "nested too deeply"),
+        ("schema", '{"maximum": Infinity}', "Infinity is not JSON"),
+        ("schema", '{"$schema": 5}', "must be an address"),
+        ("schema", '{"$schema": []}', "must be an address"),
+        ("schema", '{"name": "a", "schema": {"type": "string"}}', r"keys \(name, schema\)"),
+        ("schema", '{"city": {"type": "string"}}', r"keys \(city\)"),
+        ("schema", '{"type": "string", "pattern": "a("}', "unclosed group"),
         ("schema", '{"type": "text"}', r"\$.type"),
         ("schema", '{"type": "array", "uniqueItems": true}', "uniqueItems"),
         ("schema", '{"type": "integer", "minimum": 3, "maximum": 1}', "greater than maximum"),

@@ -13,6 +13,8 @@ FormatKind = Literal["choice", "regex", "schema", "grammar"]
 MAX_FORMAT_CHARACTERS = 200_000
 # Unbounded, a weak model can write spaces until the context is full.
 _JSON_WHITESPACE = r"[\x20\x0A]|\x0A[\x20\x09]{1,20}"
+_ANGLE_BRACKET = re.compile(r"<|\\[xu]\{?0*3c", re.IGNORECASE)
+_NOTES = {"$schema", "$id", "$comment", "title", "description"}
 
 
 @dataclass(frozen=True)
@@ -36,7 +38,7 @@ class OutputFormat:
             lark = self._as_lark()
         except RecursionError:
             self._refuse("it is nested too deeply")
-        if "<" in source:
+        if _ANGLE_BRACKET.search(source):
             # Where only one text can follow, llguidance offers just that text's usual tokens. If it
             # spells an added token, such as `<think>`, it then refuses its own offer.
             lark = '%llguidance {"no_forcing": true}\n' + lark
@@ -68,18 +70,30 @@ class OutputFormat:
         import jsonschema
 
         try:
-            schema = json.loads(self.text)
+            schema = json.loads(
+                self.text, parse_constant=lambda word: self._refuse(f"{word} is not JSON")
+            )
         except json.JSONDecodeError as error:
             self._refuse(f"line {error.lineno}, column {error.colno}: {error.msg}")
         except ValueError as error:
             self._refuse(str(error))
         if not isinstance(schema, dict):
             self._refuse("it must be a JSON object")
-        validator = jsonschema.validators.validator_for(schema, jsonschema.Draft202012Validator)
         try:
-            validator.check_schema(schema)
+            validator = jsonschema.validators.validator_for(schema, jsonschema.Draft202012Validator)
+        except (AttributeError, TypeError, ValueError):
+            self._refuse("`$schema` must be an address")
+        try:
+            # llguidance judges the patterns: Python's `re` lacks some of their syntax.
+            validator.check_schema(schema, format_checker=None)  # type: ignore[call-arg]
         except jsonschema.SchemaError as error:
             self._refuse(f"at {error.json_path}, {error.message}")
+        # An example, or an API's wrapper around a schema, is valid and would allow any JSON.
+        if (keys := schema.keys() - _NOTES) and keys.isdisjoint(validator.VALIDATORS):
+            self._refuse(
+                f"none of its keys ({', '.join(sorted(keys)[:5])}) limits the answer. "
+                'Give the schema itself, such as {"type": "object", "properties": ...}'
+            )
         return schema
 
     def _refuse(self, reason: str) -> NoReturn:
