@@ -6,6 +6,7 @@ import json
 import numpy as np
 import pytest
 
+from rushlight.chat.phone.policy import PhonePolicy
 from rushlight.chat.session import Chat
 from rushlight.engine.program import load_program
 from rushlight.lab.parity.noise import LIMITS, TYPICAL_DRIFT
@@ -187,7 +188,9 @@ def test_the_stock_runtimes_records_show_each_cause(smollm2_home):
 
 
 @pytest.mark.reference
-def test_95_percent_of_the_stock_runtimes_records_get_their_cause(home):
+@pytest.mark.parametrize("stock_cache", [True, False], ids=["float32 cache", "float16 cache"])
+def test_95_percent_of_the_stock_runtimes_records_get_their_cause(home, monkeypatch, stock_cache):
+    monkeypatch.setattr(PhonePolicy, "stock_cache", stock_cache)
     for variant in ("built-int4", "built-int8"):
         install(home, f"smollm2-135m:{variant}")
     results = [(c, is_right(c, v)) for c, _, v in run_trial(ModelLibrary(home), ["logits"])]

@@ -107,6 +107,7 @@ def test_text_that_is_no_record_is_refused(text, words):
     ("fields", "words"),
     [
         ({"reply": None}, ["Expected `str`", "$.reply"]),
+        ({"reply": "x" * 1_000_001}, ["length <= 1000000", "$.reply"]),
         ({"promptTokens": [1]}, ["unknown field `promptTokens`"]),
         ({"messages": [{"role": "robot", "content": ""}]}, ["robot", "$.messages[0].role"]),
         ({"messages": [{"role": "assistant", "content": ""}]}, ["user's question", "$.messages"]),

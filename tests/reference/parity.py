@@ -20,13 +20,15 @@ from tests.support.tiny import RECORDED
 
 CALIBRATION_RUNS = 40
 TRIAL_RUNS = {"noise": 40, "prompt": 24, "settings": 20, "end_token": 12, "divergence": 24}
+LONG_RUNS = 12
 WHOLE_PROMPT = 128
 
 
 def stock_twice(folders):
     """Each run's record, and the logits for its tokens when the prompt is read in one piece."""
     bench = Bench(folders)
-    records = [case["record"] for case in bench.cases("calibration", {"noise": CALIBRATION_RUNS})]
+    short = bench.cases("calibration", {"noise": CALIBRATION_RUNS})
+    records = [case["record"] for case in (*short, *bench.long_cases("calibration", LONG_RUNS))]
     return [
         (r, bench.forced(r["model"].split(":")[1], r["prompt_tokens"], r["tokens"], WHOLE_PROMPT))
         for r in records
@@ -34,7 +36,8 @@ def stock_twice(folders):
 
 
 def stock_trial(folders):
-    return list(Bench(folders).cases("trial", TRIAL_RUNS))
+    bench = Bench(folders)
+    return [*bench.cases("trial", TRIAL_RUNS), *bench.long_cases("trial", LONG_RUNS)]
 
 
 def assess(fields, rows):

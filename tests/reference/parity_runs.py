@@ -10,7 +10,9 @@ from tests.support.measures import cut
 from tests.support.phone import Template, draw
 
 VARIANTS = ("built-int4", "built-int8")
-END_ID, REPLY_TOKENS, TOP_LOGITS = 2, 32, 5
+END_ID, TOP_LOGITS = 2, 5
+_LONG = "a long reply"
+_MOST_TOKENS = {_LONG: 384, "end id ignored": 200}
 
 _TOPICS = {
     "calibration": "tides, chess, bread, volcanoes, bicycles, sleep, the Moon, taxes, bees, jazz, "
@@ -48,11 +50,12 @@ FAULTS = {
 
 class Bench:
     def __init__(self, folders):
+        self.files = {name: StockFile(folders[name] / "model.pte") for name in VARIANTS}
+        self.template = Template(folders[VARIANTS[0]])
+        # One thread, so that the records do not depend on the number of cores.
         from executorch.extension.pybindings.portable_lib import _unsafe_reset_threadpool
 
         _unsafe_reset_threadpool(1)
-        self.files = {name: StockFile(folders[name] / "model.pte") for name in VARIANTS}
-        self.template = Template(folders[VARIANTS[0]])
 
     def read(self, variant, tokens, chunk):
         for index, piece in enumerate(cut(tokens, chunk)):
@@ -108,7 +111,7 @@ class Bench:
 
     def _write(self, variant, prompt, chunk, config, seed, fault):
         file, logits = self.files[variant], self.read(variant, prompt, chunk)
-        tokens, tops, limit = [], [], 200 if fault == "end id ignored" else REPLY_TOKENS
+        tokens, tops, limit = [], [], _MOST_TOKENS.get(fault, 32)
         while len(tokens) < limit:
             best = np.argpartition(-logits, TOP_LOGITS)[:TOP_LOGITS]
             tops.append([[int(token), round(float(logits[token]), 3)] for token in best])
@@ -122,6 +125,10 @@ class Bench:
             step = 0 if fault == "stuck position" else len(tokens) - 1
             logits = file.forward(tokens[-1:], len(prompt) + step)
         return tokens, tops
+
+    def long_cases(self, part, count):
+        """Sound runs, since a flaw in the account of noise adds up over a reply."""
+        return [self.case(part, "noise", _LONG, 1000 + number) for number in range(count)]
 
     def cases(self, part, counts):
         for cause, count in counts.items():

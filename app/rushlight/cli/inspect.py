@@ -56,7 +56,7 @@ def _model_lines(model: "Anatomy") -> Iterator[str]:
         f"Context {model.context:,}, up to {model.chunk:,} tokens a call, "
         f"vocabulary {model.vocabulary:,}."
     )
-    yield "\nMemory, with the context full"
+    yield "\nMemory as the file plans it: the context full, and a float32 cache not halved"
     for name, size in dataclasses.asdict(model.memory).items():
         yield f"  {name:28}{format_size(size)}"
     yield "\nMetadata"

@@ -24,7 +24,10 @@ class MethodFacts:
 
 @dataclass(frozen=True)
 class Memory:
-    """Bytes, with the context full. A cache takes memory only as far as it is used."""
+    """Bytes as the file plans them, with the context full.
+
+    A cache takes memory only as far as it is used, and half of that where it is kept in float16.
+    """
 
     file: int
     cache: int

@@ -25,7 +25,7 @@ class Measures:
     """By how many nats other settings explain the tokens better than the stated ones."""
 
 
-LIMITS = Measures(step_drift=1.25, window_drift=0.6, advantage=7.0)
+LIMITS = Measures(step_drift=1.25, window_drift=0.7, advantage=7.0)
 
 _TEMPERATURES = (0.0, 0.2, 0.5, 0.8, 1.2)
 _PENALTIES = (1.0, 1.1, 1.3)

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 
 import msgspec
 
-from rushlight.chat.messages import Role, Round
+from rushlight.chat.messages import MAX_MESSAGE_CHARACTERS, Role, Round
 from rushlight.chat.policy import Runtime
 from rushlight.engine.constraints.formats import FormatKind
 from rushlight.errors import RushlightError
@@ -67,7 +67,7 @@ class Record(_Part, frozen=True, kw_only=True):
     tools: RecordedOffer | None = None
     output_format: RecordedFormat | None = None
     rounds: tuple[Round, ...] = ()
-    reply: str
+    reply: Annotated[str, msgspec.Meta(max_length=MAX_MESSAGE_CHARACTERS)]
     ended: bool = False
     cached_tokens: TokenId | None = None
     prompt_tokens: Annotated[tuple[PromptId, ...], msgspec.Meta(min_length=1)] | None = None
@@ -109,6 +109,10 @@ def pasted_record(prompt: str, reply: str, system: str = "") -> Record:
     """One question on a phone, with the model's own settings there."""
     if not prompt.strip():
         raise RushlightError("The prompt is empty.")
+    if len(reply) > MAX_MESSAGE_CHARACTERS:
+        raise RushlightError(
+            f"The reply is too long: the limit is {MAX_MESSAGE_CHARACTERS:,} characters."
+        )
     opening = [RecordedMessage("system", system)] if system.strip() else []
     return Record(messages=(*opening, RecordedMessage("user", prompt)), reply=reply.strip())
 
