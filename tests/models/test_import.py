@@ -260,3 +260,9 @@ def test_a_repository_of_programs_says_how_to_name_one(library, hub, program, co
 def test_a_broken_tokenizer_is_named_without_the_staging_folder(library, real_trial, model_folder):
     (model_folder / "tokenizer.json").write_text('{"version"')
     refused(library, model_folder, r"^tokenizer\.json is broken")
+
+
+def test_a_path_that_cannot_be_recorded_is_refused(library, tmp_path):
+    refused(library, tmp_path / "caf\udce9", "not UTF-8")
+    with pytest.raises(RushlightError, match="not UTF-8"):
+        library.move_folder(tmp_path / "caf\udce9")
