@@ -160,6 +160,12 @@ def test_an_added_token_may_be_spelt_with_escapes(kind, text, written):
     assert (reply.content, reply.finish_reason) == (written, "stop")
 
 
+def test_a_format_that_nothing_fits_is_an_error_in_plain_words():
+    endless = OutputFormat("schema", '{"$ref": "#"}')
+    reply = answer(scripted_chat("?"), endless, fields={"thinking": False})
+    assert reply.finish_reason == "error" and "no token can come next" in reply.error
+
+
 def test_output_cut_short_is_length_and_can_be_continued(tmp_path):
     chat, (schema, judge) = Chat.load(ModelFiles(write_model(tmp_path), tmp_path)), JUDGED["schema"]
     cut = answer(chat, schema, fields={"thinking": False}, max_tokens=4)
@@ -208,6 +214,7 @@ def test_a_token_that_the_model_lacks_is_refused_before_any_work():
         ("choice", "", "needs options"),
         ("regex", " ", "empty"),
         ("regex", "a(", "unclosed group"),
+        ("regex", "a\\", "ends with a backslash"),
         ("regex", "a(?=b)", "look-around"),
         ("regex", "caf\udce9", "not UTF-8"),
         ("regex", "a" * (MAX_FORMAT_CHARACTERS + 1), "limit is 200,000"),

@@ -257,3 +257,11 @@ def test_a_known_marker_in_any_template_brings_its_format():
 def test_tools_and_a_format_do_not_go_together():
     with pytest.raises(RushlightError, match="both tools and a format"):
         play(scripted_chat("Hi"), fields={"output_format": OutputFormat("regex", "a")})
+
+
+def test_a_schema_that_strict_tools_cannot_hold_is_refused_by_its_tools_name():
+    parameters = {"type": "object", "properties": {"x": {"type": "array", "uniqueItems": True}}}
+    offer = ToolOffer((Tool("tally", "", parameters, run=str),), strict=True)
+    request = TurnRequest((Message("user", "?"),), SamplingOptions(), tools=offer)
+    with pytest.raises(RushlightError, match=r"Calls of tally .*uniqueItems"):
+        list(scripted_chat("Hi").respond(request, Event()))

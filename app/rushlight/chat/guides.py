@@ -1,11 +1,14 @@
 """Decides, token by token, what a reply may write next under a format or strict tools."""
 
+from collections.abc import Sequence
 from typing import Protocol
 
 from rushlight.chat.families.call_grammar import MOST_CALLS, CallGrammar
 from rushlight.chat.families.format import CallFormat
 from rushlight.chat.messages import ToolOffer
 from rushlight.chat.reply_parser import ReplyParser
+from rushlight.chat.tools.tool import Tool
+from rushlight.engine.constraints.formats import problem_with
 from rushlight.engine.constraints.matcher import Mask, Matcher
 from rushlight.engine.constraints.token_rule import TokenRule
 from rushlight.engine.model import Model
@@ -115,5 +118,12 @@ class CallGuide:
 
 
 def call_grammar(model: Model, format: CallFormat, offer: ToolOffer) -> str:
-    grammar = CallGrammar(model.tokenizer.marker_id)
-    return grammar.finished(format.grammar(grammar, offer.tools))
+    def lark_for(tools: Sequence[Tool]) -> str:
+        grammar = CallGrammar(model.tokenizer.marker_id)
+        return grammar.finished(format.grammar(grammar, tools))
+
+    # One at a time, so that a refusal can name the tool.
+    for tool in offer.tools:
+        if problem := problem_with(lark_for([tool])):
+            raise RushlightError(f"Calls of {tool.name} cannot be held to its schema: {problem}.")
+    return lark_for(offer.tools)

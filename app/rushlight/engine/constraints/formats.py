@@ -27,8 +27,6 @@ class OutputFormat:
     """The same in llguidance's notation."""
 
     def __post_init__(self) -> None:
-        import llguidance
-
         source = self.text + "".join(self.choices)
         if len(source) > MAX_FORMAT_CHARACTERS:
             self._refuse(f"the limit is {MAX_FORMAT_CHARACTERS:,} characters")
@@ -42,8 +40,8 @@ class OutputFormat:
             # Where only one text can follow, llguidance offers just that text's usual tokens. If it
             # spells an added token, such as `<think>`, it then refuses its own offer.
             lark = '%llguidance {"no_forcing": true}\n' + lark
-        if problem := llguidance.LLMatcher.validate_grammar(lark):
-            self._refuse(plain_problem(problem))
+        if problem := problem_with(lark):
+            self._refuse(problem)
         object.__setattr__(self, "lark", lark)
 
     def _as_lark(self) -> str:
@@ -60,6 +58,9 @@ class OutputFormat:
         if not self.text.strip():
             self._refuse("it is empty")
         if self.kind == "regex":
+            # The conversion would drop it.
+            if (len(self.text) - len(self.text.rstrip("\\"))) % 2:
+                self._refuse("it ends with a backslash that escapes nothing")
             # As in most regex dialects, \d is an ASCII digit.
             return f"start: /{llguidance.regex_to_lark(self.text, 'd')}/"
         if self.kind == "schema":
@@ -116,8 +117,18 @@ def json_rule(schema: dict[str, Any]) -> str:
     return "%json " + json.dumps(schema | {"x-guidance": options})
 
 
+def problem_with(lark: str) -> str:
+    """Why llguidance cannot use a grammar, or nothing."""
+    import llguidance
+
+    problem = llguidance.LLMatcher.validate_grammar(lark)
+    return plain_problem(problem) if problem else ""
+
+
 def plain_problem(problem: str) -> str:
     """llguidance's message, without its pointers into Lark that the user never wrote."""
+    if problem.startswith("NoExtensionBias"):
+        return "no token can come next"
     if cause := re.search(r"^error: (.*)", problem, re.MULTILINE):
         return cause[1]
     return re.sub(
