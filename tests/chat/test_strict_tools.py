@@ -55,12 +55,14 @@ def first_round(format, opening, seed, *, markers_are_tokens=True, **offer):
     chat = scripted_chat(
         template=TEMPLATE, tool_format=format, added=added * markers_are_tokens, chunk=4096
     )
-    program, dice = chat.program, np.random.default_rng(seed)
+    program = chat.program
     script = program.tokenizer.encode(opening)
     # Strings and lists end sooner where their closers are likelier.
     closers = [END_ID, *program.tokenizer.encode("\"' ] } , )" + '<|"|>' * (format == "gemma"))]
 
     def forward(tokens, position):
+        # By position, since the number of calls that read the prompt depends on the clock.
+        dice = np.random.default_rng([seed, position + len(tokens)])
         logits = dice.normal(0, 1, VOCABULARY).astype(np.float32)
         logits[closers] += 2
         del script[: len(tokens) == 1]
@@ -87,8 +89,10 @@ def check(rounds):
 @pytest.mark.parametrize("format", sorted(FORMATS))
 def test_a_required_call_fits(format):
     rounds = [first_round(format, "", seed, required=True) for seed in range(25)]
-    written = {name for call in check(rounds) for name in call.arguments}
-    assert written == set(SCHEMAS["note.save"]["properties"])
+    # The dice seldom choose some of the optional arguments.
+    while {n for c in check(rounds) for n in c.arguments} != {*SCHEMAS["note.save"]["properties"]}:
+        assert len(rounds) < 300, "an argument can never be written"
+        rounds.append(first_round(format, "", len(rounds), required=True))
     assert not any(round.content for round in rounds)
 
 
