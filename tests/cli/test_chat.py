@@ -166,6 +166,7 @@ def with_other_operator(path):
         ("tokenizer.json", lambda path: path.unlink(), ["tokenizer.json"]),
         ("tokenizer.json", lambda path: path.write_text("{"), ["tokenizer.json", "broken"]),
         ("tokenizer.json", with_extra_ids, ["368 ids", "320"]),
+        ("chat_template.jinja", lambda path: path.write_text("{% if %}"), ["template", "line 1"]),
     ],
 )
 def test_a_model_that_cannot_run_is_not_imported(tmp_path, rushlight, name, damage, words):
