@@ -97,6 +97,11 @@ class _Trial:
         )
         first = self._first_difference()
         evidence = [*self._tell_difference(first), *evidence, *self._tell_drift()]
+        if cause in ("match", "noise") and self._record.prompt_tokens is None:
+            evidence.append(
+                "A small slip in the prompt, such as a missing BOS, can pass unseen. "
+                "The record's prompt_tokens would tell."
+            )
         steps = tuple(map(Forced, self._tokens, self._trace.probabilities))
         return Verdict(cause, summary, tuple(evidence), steps, first)
 
