@@ -52,7 +52,7 @@ class Bench:
     def __init__(self, folders):
         self.files = {name: StockFile(folders[name] / "model.pte") for name in VARIANTS}
         self.template = Template(folders[VARIANTS[0]])
-        # One thread, so that the records do not depend on the number of cores.
+        # The calibration and the trial were recorded on one thread.
         from executorch.extension.pybindings.portable_lib import _unsafe_reset_threadpool
 
         _unsafe_reset_threadpool(1)
