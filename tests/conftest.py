@@ -1,3 +1,4 @@
+import itertools
 import os
 
 import pytest
@@ -15,6 +16,12 @@ def home(tmp_path, monkeypatch):
     folder = tmp_path / "home"
     monkeypatch.setenv("RUSHLIGHT_HOME", str(folder))
     return folder
+
+
+@pytest.fixture(autouse=True)
+def steady_chunks(monkeypatch):
+    """The runner sizes its chunks by the clock, which would let a busy machine change a test."""
+    monkeypatch.setattr("rushlight.engine.runner.perf_counter", itertools.count(0, 1e-6).__next__)
 
 
 @pytest.fixture(scope="session")
