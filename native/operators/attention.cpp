@@ -1,5 +1,7 @@
 #include "operators/attention.h"
 
+#include <executorch/runtime/kernel/thread_parallel_interface.h>
+
 #include <algorithm>
 #include <cmath>
 
@@ -10,6 +12,7 @@ namespace {
 
 // A task's queries and results stay in the second-level cache beside one span.
 constexpr int64_t kRowsPerTask = 96;
+constexpr int64_t kFewRows = 18, kTasksPerThread = 6;
 // In a vision tower every task repacks all the keys, so fewer and larger tasks do better.
 constexpr int64_t kRowsPerFullTask = 342;
 // Below this many multiplications, waking the pool costs more than it saves.
@@ -19,6 +22,14 @@ constexpr int64_t kWorthThreads = 20000;
 struct Tile {
   int64_t batch, kv_head, first_query, queries;
 };
+
+int64_t rows_per_task(const AttentionCall& call) {
+  if (!call.keys.blocked) return call.causal || call.mask ? kRowsPerTask : kRowsPerFullTask;
+  // With nothing to repack, tasks can be small enough for a short chunk to fill every thread.
+  const int64_t rows = call.query.size(1) * call.query.size(2);
+  const int64_t tiles = rows / (kTasksPerThread * executorch::extension::get_thread_count() * 6);
+  return std::clamp(tiles * 6, kFewRows, kRowsPerTask);
+}
 
 class Attention {
  public:
@@ -31,12 +42,11 @@ class Attention {
         group_(call.query.size(2) / kv_heads_),
         head_size_(call.query.size(3)),
         value_stride_(position_stride(CacheRole::kValues, head_size_)),
-        tile_queries_(std::max<int64_t>(
-            (call.causal || call.mask ? kRowsPerTask : kRowsPerFullTask) / group_, 1)),
+        tile_queries_(std::max<int64_t>(rows_per_task(call) / group_, 1)),
         tiles_per_head_((queries_ + tile_queries_ - 1) / tile_queries_),
         tiles_(call.query.size(0) * kv_heads_ * tiles_per_head_) {}
 
-  void run() const { queries_* group_ <= kRowsPerTask / 4 ? run_by_span() : run_by_tile(); }
+  void run() const { queries_* group_ <= kFewRows ? run_by_span() : run_by_tile(); }
 
  private:
   // Many queries: each task takes a tile through all its spans.

@@ -135,7 +135,7 @@ def test_a_failed_call_leaves_a_clean_runner():
     np.testing.assert_array_equal(read(runner, prompt), fresh)
 
 
-@pytest.mark.parametrize(("tokens_per_s", "size"), [(20, 12), (600, 48), (100_000, 127)])
+@pytest.mark.parametrize(("tokens_per_s", "size"), [(20, 12), (550, 48), (100_000, 127)])
 def test_chunks_are_sized_from_the_measured_speed(tokens_per_s, size, monkeypatch):
     runner = make_runner("llama")
     monkeypatch.setattr(runner_module, "perf_counter", lambda: len(runner.tokens) / tokens_per_s)

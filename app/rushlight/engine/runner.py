@@ -14,9 +14,9 @@ from rushlight.errors import RushlightError
 Ending = Literal["stop", "length", "cancelled"]
 
 # A stop waits for the chunk under way, so chunks are sized to take this long.
-_CHUNK_S = 0.09
-# The kernels take rows six or eight at a time, and gain nothing from more than the largest.
-_SMALLEST_CHUNK, _FIRST_CHUNK, _CHUNK_STEP, _LARGEST_CHUNK = 12, 32, 24, 240
+_CHUNK_S = 0.1
+# Chunks are multiples of the smallest, which fills the kernels' tiles. Larger ones gain nothing.
+_SMALLEST_CHUNK, _FIRST_CHUNK, _LARGEST_CHUNK = 12, 32, 240
 # Fewer tokens than this are read again about as fast as they are saved and restored.
 _WORTH_SAVING = 384
 # The next prompt usually parts from this one within its closing assistant header, so a snapshot
@@ -204,4 +204,4 @@ def _shared(one: Sequence[int], other: Sequence[int]) -> int:
 
 def _chunk_for(tokens_per_s: float) -> int:
     fitting = int(tokens_per_s * _CHUNK_S)
-    return max(fitting - fitting % _CHUNK_STEP, _SMALLEST_CHUNK)
+    return max(fitting - fitting % _SMALLEST_CHUNK, _SMALLEST_CHUNK)
