@@ -1,4 +1,4 @@
-"""Records a phone's session on the stock runtime: `python -m tests.reference.phone_session`."""
+"""Records a phone's session on the stock runtime."""
 
 import tempfile
 from pathlib import Path
@@ -20,7 +20,3 @@ def phone_session():
                 tokens, logits = session.send(question, CONFIG)
                 recorded |= {f"{name} {turn} tokens": tokens, f"{name} {turn} logits": logits[0]}
     np.savez_compressed(RECORDED / "stock-phone-session.npz", **recorded)
-
-
-if __name__ == "__main__":
-    phone_session()

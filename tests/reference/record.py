@@ -13,6 +13,7 @@ from tests.reference.float_model import sample_chat_logits
 from tests.reference.libllama import LibLlama
 from tests.reference.libllama_grammar import LibLlamaGrammar
 from tests.reference.smolvlm import record_smolvlm
+from tests.reference.phone_session import phone_session
 from tests.reference.stock import StockFile, in_child, run_calls
 from tests.support import (
     grammar_cases,
@@ -132,7 +133,8 @@ def smolvlm():
 
 
 if __name__ == "__main__":
-    for part in (sampler, grammars, programs, operators, greedy, prompts, smollm2, media, smolvlm):
+    tiny = programs, operators, greedy, phone_session, media
+    for part in (sampler, grammars, prompts, *tiny, smollm2, smolvlm):
         if part.__name__ in sys.argv[1:] or not sys.argv[1:]:
             print("Recording:", part.__name__, flush=True)
             in_child(part)
