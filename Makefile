@@ -31,8 +31,8 @@ reference: .venv-reference/.built  ## Remake the recorded results, then compare 
 	PATH="$(CURDIR)/.venv-reference/bin:$$PATH" .venv-reference/bin/python -m tests.reference.record
 	PATH="$(CURDIR)/.venv-reference/bin:$$PATH" .venv-reference/bin/pytest -m "" --ignore tests/ui
 
-bench: .venv-reference/.built  ## Measure against the stock runtime
-	.venv-reference/bin/python -m benchmarks.runtime
+bench: .venv-reference/.built  ## Measure against the stock runtime; BENCH holds the options
+	PATH="$(CURDIR)/.venv-reference/bin:$$PATH" .venv-reference/bin/python -m benchmarks.runtime $(BENCH)
 
 help:
 	@sed -n 's/^\([a-z]*\):.*## /\1\t/p' Makefile | expand -t 12

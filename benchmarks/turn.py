@@ -29,7 +29,7 @@ from rushlight.paths import data_folder
 from tests.support.sample_chat import SAMPLE_CHAT
 
 QWEN_VOCABULARY = 151_936
-TOKENS = 128
+TOKENS = 64
 QUESTION = Message("user", "List twenty cities as JSON, each with a name and a sentence about it.")
 CITY = {
     "type": "object",
@@ -186,7 +186,7 @@ def whole_process(name, rounds):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--model", default="smollm2-135m")
-    parser.add_argument("--rounds", type=int, default=7)
+    parser.add_argument("--rounds", type=int, default=25)
     options = parser.parse_args()
     files = pull_with_progress(ModelLibrary(data_folder()), options.model).files
     chat = Chat.load(files)
@@ -195,7 +195,7 @@ def main():
     stopping(chat)
     chat.close()
     reopening(files)
-    whole_process(options.model, options.rounds)
+    whole_process(options.model, 7)
 
 
 if __name__ == "__main__":

@@ -12,8 +12,8 @@ import numpy as np
 from tests.reference.float_model import sample_chat_logits
 from tests.reference.libllama import LibLlama
 from tests.reference.libllama_grammar import LibLlamaGrammar
-from tests.reference.smolvlm import record_smolvlm
 from tests.reference.phone_session import phone_session
+from tests.reference.smolvlm import record_smolvlm
 from tests.reference.stock import StockFile, in_child, run_calls
 from tests.support import (
     grammar_cases,
