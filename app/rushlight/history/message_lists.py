@@ -5,13 +5,15 @@ There, a reply that uses tools is several messages. Here it is one, with rounds.
 
 import base64
 import json
-from collections.abc import Sequence
+import secrets
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import takewhile
 from typing import Any, Literal
 
 import msgspec
 
-from rushlight.chat.messages import Round, ToolUse
+from rushlight.chat.messages import Message, Round, ToolUse
 from rushlight.chat.tools.tool import ToolCall
 from rushlight.errors import RushlightError
 from rushlight.history.exporting import ExportedChat, ExportedMessage
@@ -19,6 +21,8 @@ from rushlight.history.files import FileRecord
 from rushlight.history.records import ChatSettings
 from rushlight.media.attach import attach_bytes
 from rushlight.media.attachment import Attachment
+
+_PARAGRAPH = "\n\n"
 
 
 class _Image(msgspec.Struct):
@@ -71,11 +75,13 @@ class _Listed(msgspec.Struct):
         return self.role in ("tool", "function")
 
 
-def from_message_list(document: list[Any]) -> ExportedChat:
-    listed = msgspec.convert(document, list[_Listed])
-    system_prompts: list[str] = []
-    messages: list[ExportedMessage] = []
-    files: dict[str, bytes] = {}
+def read_messages(document: Sequence[Any]) -> list[Message]:
+    """The opening system prompts become one. An error's text is a clause, to follow a colon."""
+    try:
+        listed = msgspec.convert(document, list[_Listed])
+    except msgspec.ValidationError as error:
+        raise RushlightError(str(error)) from error
+    messages: list[Message] = []
     awaits_answer, index = False, 0
     while index < len(listed):
         item, number = listed[index], index + 1
@@ -84,26 +90,44 @@ def from_message_list(document: list[Any]) -> ExportedChat:
         role = "system" if item.role == "developer" else item.role
         text, reasoning = _text(item, number), item.reasoning_content or item.reasoning or ""
         index += 1
-        if role == "system" and not messages:
-            system_prompts.append(text)
-            continue
-        if not (awaits_answer and role == "assistant"):
-            messages.append(
-                ExportedMessage(number, messages[-1].id if messages else None, role, "")
-            )
+        if role == "system" and len(messages) == 1 and messages[0].role == "system":
+            text = messages.pop().content + _PARAGRAPH + text
+        rounds = messages.pop().rounds if awaits_answer and role == "assistant" else ()
         awaits_answer = role == "assistant" and bool(item.calls)
         if awaits_answer:
             following = listed[index : index + len(item.calls)]
             results = [*takewhile(lambda each: each.is_result, following)]
-            messages[-1].rounds += (Round(text, reasoning, _uses(item.calls, results, number)),)
+            rounds += (Round(text, reasoning, _uses(item.calls, results, number)),)
+            messages.append(Message(role, "", rounds=rounds))
             index += len(results)
         else:
-            attached = _attachments(item, number)
-            files |= {each.digest: each.read() for each in attached}
-            messages[-1].content, messages[-1].reasoning = text, reasoning
-            messages[-1].attachments = tuple(map(FileRecord.of, attached))
-    settings = ChatSettings("\n\n".join(system_prompts))
-    return ExportedChat(settings=settings, messages=messages, files=files)
+            attached = tuple(_attachments(item, number))
+            messages.append(Message(role, text, reasoning, rounds=rounds, attachments=attached))
+    return messages
+
+
+def from_message_list(document: list[Any]) -> ExportedChat:
+    messages = read_messages(document)
+    system_prompt = messages.pop(0).content if messages and messages[0].role == "system" else ""
+    exported = [
+        ExportedMessage(
+            number,
+            number - 1 or None,
+            message.role,
+            message.content,
+            message.reasoning,
+            rounds=message.rounds,
+            attachments=tuple(map(FileRecord.of, message.attachments)),
+        )
+        for number, message in enumerate(messages, 1)
+    ]
+    files = {item.digest: item.read() for message in messages for item in message.attachments}
+    return ExportedChat(settings=ChatSettings(system_prompt), messages=exported, files=files)
+
+
+def listed_call(call: ToolCall) -> dict[str, Any]:
+    function = {"name": call.name, "arguments": json.dumps(call.arguments, ensure_ascii=False)}
+    return {"id": f"call_{secrets.token_hex(12)}", "type": "function", "function": function}
 
 
 def _uses(calls: Sequence[_Call], results: Sequence[_Listed], number: int) -> tuple[ToolUse, ...]:
@@ -131,7 +155,7 @@ def _call(function: _Function, number: int) -> ToolCall:
     if isinstance(arguments, str):
         try:
             arguments = json.loads(arguments or "{}")
-        except ValueError:
+        except (ValueError, RecursionError):
             arguments = None
     if not isinstance(arguments, dict):
         raise RushlightError(f"a call in message {number} has arguments that are no JSON object")
@@ -149,13 +173,20 @@ def _text(item: _Listed, number: int) -> str:
                 f"message {number} holds {part.type!r}, which is neither text nor a user's file "
                 "that is written out in place"
             )
-    return "\n\n".join(part.text for part in item.content if part.text is not None)
+    return _PARAGRAPH.join(part.text for part in item.content if part.text is not None)
 
 
-def _attachments(item: _Listed, number: int) -> list[Attachment]:
-    parts = item.content if isinstance(item.content, list) else []
-    encoded = [part.encoded_file for part in parts if part.encoded_file]
-    return [
-        attach_bytes(base64.b64decode(text), f"File {place} of message {number}")
-        for place, text in enumerate(encoded, 1)
-    ]
+def _attachments(item: _Listed, number: int) -> Iterator[Attachment]:
+    """Each keeps its place among the texts."""
+    place, offset = 0, -len(_PARAGRAPH)
+    for part in item.content if isinstance(item.content, list) else []:
+        if part.text is not None:
+            offset += len(_PARAGRAPH) + len(part.text)
+        if part.encoded_file:
+            place += 1
+            try:
+                data = base64.b64decode(part.encoded_file)
+            except ValueError:
+                raise RushlightError(f"file {place} of message {number} is not Base64") from None
+            attached = attach_bytes(data, f"File {place} of message {number}")
+            yield replace(attached, offset=max(offset, 0))
