@@ -30,3 +30,17 @@ def smollm2_home(tmp_path_factory):
     from tests.support.real_models import install
 
     return install(tmp_path_factory.mktemp("smollm2"), "smollm2-135m")
+
+
+@pytest.fixture(scope="session")
+def tiny_home(tmp_path_factory):
+    """A data folder with two tiny real programs: `tiny`, and `omni` for pictures and sound."""
+    from rushlight.models.library import ModelLibrary
+    from rushlight.models.records import ImportRequest
+    from tests.support.tiny import write_model
+
+    folder = tmp_path_factory.mktemp("tiny-home")
+    for name, program in (("tiny", "llama"), ("omni", "gemma-omni")):
+        path = write_model(tmp_path_factory.mktemp(name), program)
+        ModelLibrary(folder).import_model(ImportRequest(str(path), name))
+    return folder

@@ -5,6 +5,10 @@ class RushlightError(Exception):
     """A failure whose message is shown to the user as it stands."""
 
 
+class TooLong(RushlightError):
+    """The prompt does not fit the model's context."""
+
+
 class Cancelled(RushlightError):
     """The user stopped the work."""
 

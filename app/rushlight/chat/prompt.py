@@ -11,7 +11,7 @@ from rushlight.chat.tools.tool import Tool
 from rushlight.chat.wire import Dialect
 from rushlight.engine.detours import Detour
 from rushlight.engine.tokenizer import Tokenizer
-from rushlight.errors import RushlightError
+from rushlight.errors import RushlightError, TooLong
 from rushlight.media.attachment import Attachment
 
 # Text longer than this many characters for each token of context is taken not to fit, unread.
@@ -88,7 +88,7 @@ class PromptBuilder:
         if not prompt.tokens:
             raise RushlightError("The model's chat template gave an empty prompt.")
         if len(prompt.tokens) >= self._context:
-            raise RushlightError(
+            raise TooLong(
                 f"The message is too long: its prompt takes {len(prompt.tokens)} tokens, and the "
                 f"model's context holds {self._context}, reply included."
             )

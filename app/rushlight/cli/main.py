@@ -21,6 +21,7 @@ class _Commands(click.Group):
         return [
             "chat",
             "models",
+            "serve",
             "parse",
             "inspect",
             "parity",

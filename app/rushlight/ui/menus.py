@@ -163,6 +163,8 @@ def _fill_model(menu: QMenu, window: "MainWindow") -> None:
         action = _add(idle, text, partial(window.workspace.idle.set_minutes, minutes))
         times.addAction(action).setCheckable(True)
         action.setChecked(minutes == window.workspace.preferences.unload_after_minutes)
+    serving = window.workspace.serving
+    _add_switch(menu, "&Serve to other programs", lambda: serving.is_on, serving.switch)
     menu.addSeparator()
     _add(menu, "&Manage models", window.show_models, "Ctrl+Shift+M")
     _add(menu, "Open the &lab", window.show_lab, "Ctrl+Shift+I")

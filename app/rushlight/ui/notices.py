@@ -12,7 +12,7 @@ from rushlight.errors import RushlightError
 from rushlight.ui.widgets import Glyph, IconButton, button, column, frame, label, row
 
 Topic = Literal[
-    "history", "saving", "model", "action", "original model", "permission", "attachment"
+    "history", "saving", "model", "action", "original model", "permission", "attachment", "server"
 ]
 Remedy = tuple[str, Callable[[], object]]
 

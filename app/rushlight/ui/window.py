@@ -184,6 +184,7 @@ class MainWindow(QMainWindow):
             self.models_page.shut_down()
         if self.lab:
             self.lab.shut_down()
+        self.workspace.serving.switch(False)
         self._host.shut_down()
         self.workspace.background.shut_down()
         self.workspace.autosave.stop()

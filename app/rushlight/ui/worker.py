@@ -34,13 +34,15 @@ class Job:
     """Other work with the model."""
     alone: Callable[[Loader, Event], object] | None = None
     """Work that loads its own models, in a job that has none."""
+    served: bool = False
+    """The errand is another program's request, which what the user asks must wait for."""
     cancel: Event = field(default_factory=Event)
     """Its own, and never cleared, so no later job can undo a stop or inherit one."""
 
     @property
     def gives_way(self) -> bool:
         """Whatever is asked next stops it."""
-        return bool(self.errand or self.alone)
+        return bool(self.errand or self.alone) and not self.served
 
 
 @dataclass(frozen=True)

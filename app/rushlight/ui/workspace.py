@@ -17,6 +17,7 @@ from rushlight.ui.model_host import ModelHost
 from rushlight.ui.notices import Notices
 from rushlight.ui.preferences import Preferences
 from rushlight.ui.read_ahead import ReadAhead
+from rushlight.ui.serving import Serving
 from rushlight.ui.turn_request import RequestMaker
 from rushlight.ui.turns import Turns
 from rushlight.ui.worker import Loader
@@ -36,6 +37,7 @@ class Workspace:
     playback: Playback
     idle: IdleUnload
     read_ahead: ReadAhead
+    serving: Serving
 
     @classmethod
     def open(
@@ -66,6 +68,7 @@ class Workspace:
             Playback(background, notices),
             IdleUnload(host, preferences),
             ReadAhead(store, host, turns),
+            Serving(library, host, notices),
         )
 
     def tidy(self) -> None:

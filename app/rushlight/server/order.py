@@ -1,0 +1,197 @@
+"""A request's body, checked through before it waits for the model."""
+
+import json
+from dataclasses import dataclass
+from typing import Annotated, Any, Literal
+
+import jsonschema
+import msgspec
+
+from rushlight.chat.messages import ToolOffer, TurnRequest
+from rushlight.chat.prompt import check_messages
+from rushlight.chat.tools.tool import Tool, without_references
+from rushlight.engine.constraints.formats import OutputFormat
+from rushlight.engine.sampling import OPTIONS, SamplingOptions
+from rushlight.errors import RushlightError
+from rushlight.history.message_lists import read_messages
+from rushlight.models.library import InstalledModel, ModelLibrary
+from rushlight.server.refusal import Refusal
+
+# Fields that would change the reply and that we lack, each with the values that turn it off.
+_UNSUPPORTED: dict[str, tuple[object, ...]] = {
+    "n": (1,),
+    "modalities": (["text"],),
+    "functions": ([],),
+    "mirostat": (0,),
+    "typical_p": (1,),
+    "top_n_sigma": (-1, 0),
+    "dynatemp_range": (0,),
+    "ignore_eos": (False,),
+    "samplers": (),
+}
+
+_ShortText = Annotated[str, msgspec.Meta(min_length=1, max_length=200)]
+_ShortTexts = Annotated[list[_ShortText], msgspec.Meta(max_length=32)]
+
+
+class _Function(msgspec.Struct):
+    name: str
+    description: str | None = None
+    parameters: dict[str, Any] | None = None
+    strict: bool | None = None
+
+
+class _Tool(msgspec.Struct):
+    type: Literal["function"]
+    function: _Function
+
+
+class _NamedSchema(msgspec.Struct):
+    schema: dict[str, Any]
+
+
+class _Format(msgspec.Struct):
+    type: Literal["text", "json_object", "json_schema"]
+    json_schema: _NamedSchema | None = None
+
+
+class _StreamOptions(msgspec.Struct):
+    include_usage: bool | None = None
+
+
+class _TemplateOptions(msgspec.Struct):
+    enable_thinking: bool | None = None
+
+
+class _Body(msgspec.Struct):
+    model: str
+    messages: Annotated[list[Any], msgspec.Meta(min_length=1, max_length=10_000)]
+    stream: bool | None = None
+    stream_options: _StreamOptions | None = None
+    stop: _ShortText | _ShortTexts | None = None
+    seed: int | None = None
+    max_tokens: int | None = None
+    max_completion_tokens: int | None = None
+    logit_bias: dict[int, float] | list[tuple[int, float]] | None = None
+    dry_sequence_breakers: _ShortTexts | None = None
+    logprobs: bool | None = None
+    top_logprobs: Annotated[int, msgspec.Meta(ge=0, le=20)] | None = None
+    tools: Annotated[list[_Tool], msgspec.Meta(max_length=128)] | None = None
+    tool_choice: Literal["none", "auto", "required"] | _Tool | None = None
+    parallel_tool_calls: bool | None = None
+    response_format: _Format | None = None
+    grammar: str | None = None
+    reasoning_effort: str | None = None
+    chat_template_kwargs: _TemplateOptions | None = None
+
+
+@dataclass(frozen=True)
+class Order:
+    model: InstalledModel
+    request: TurnRequest
+    stops: tuple[str, ...]
+    top_logprobs: int | None
+    """None asks for no log-probabilities, and 0 for those of the written tokens alone."""
+    one_call: bool
+    stream: bool
+    stream_usage: bool
+
+
+def read_order(data: bytes, library: ModelLibrary) -> Order:
+    """Slow: it decodes the files and compiles the format."""
+    try:
+        body = msgspec.json.decode(data, type=_Body)
+        fields = msgspec.json.decode(data)
+        _require_supported(fields)
+        offer, output_format = _offer(body), _format(body)
+        messages = read_messages(body.messages)
+        check_messages(messages)
+    except (msgspec.DecodeError, UnicodeError, RecursionError, RushlightError) as error:
+        raise RushlightError(f"The request cannot be used: {str(error).rstrip('.')}.") from error
+    model = find_model(library, body.model)
+    sampling = SamplingOptions().changed({**model.sampling, **_sampling(body, fields)})
+    return Order(
+        model,
+        TurnRequest(
+            tuple(messages), sampling, _thinking(body), tools=offer, output_format=output_format
+        ),
+        stops=(body.stop,) if isinstance(body.stop, str) else tuple(body.stop or ()),
+        top_logprobs=(body.top_logprobs or 0) if body.logprobs else None,
+        one_call=body.parallel_tool_calls is False,
+        stream=bool(body.stream),
+        stream_usage=bool(body.stream_options and body.stream_options.include_usage),
+    )
+
+
+def find_model(library: ModelLibrary, name: str) -> InstalledModel:
+    try:
+        if model := library.installed(name):
+            return model
+        raise RushlightError(f"{name} is not installed. Run `rushlight models pull {name}`.")
+    except RushlightError as error:
+        raise Refusal(404, "model_not_found", str(error)) from error
+
+
+def _require_supported(fields: dict[str, Any]) -> None:
+    for name, off in _UNSUPPORTED.items():
+        if fields.get(name) not in (None, *off):
+            raise RushlightError(f"this value of {name} is not supported")
+
+
+def _sampling(body: _Body, fields: dict[str, Any]) -> dict[str, Any]:
+    values = {option.name: fields.get(option.name) for option in OPTIONS}
+    longest = body.max_tokens if body.max_completion_tokens is None else body.max_completion_tokens
+    # As in llama.cpp, -1 leaves either unset. OpenAI's seeds have 64 bits.
+    values["max_tokens"] = None if longest == -1 else longest
+    values["seed"] = None if body.seed is None or body.seed == -1 else body.seed % 2**32
+    values["logit_bias"] = body.logit_bias
+    return {name: value for name, value in values.items() if value is not None}
+
+
+def _thinking(body: _Body) -> bool | None:
+    if body.chat_template_kwargs and body.chat_template_kwargs.enable_thinking is not None:
+        return body.chat_template_kwargs.enable_thinking
+    return None if body.reasoning_effort is None else body.reasoning_effort != "none"
+
+
+def _format(body: _Body) -> OutputFormat | None:
+    wanted = body.response_format
+    if wanted is None or wanted.type == "text":
+        return OutputFormat("grammar", body.grammar) if body.grammar else None
+    if body.grammar:
+        raise RushlightError("give only one of grammar and response_format")
+    if wanted.type == "json_object":
+        return OutputFormat("schema", '{"type": "object"}')
+    if wanted.json_schema is None:
+        raise RushlightError("response_format lacks its json_schema")
+    return OutputFormat("schema", json.dumps(wanted.json_schema.schema))
+
+
+def _offer(body: _Body) -> ToolOffer | None:
+    choice, functions = body.tool_choice or "auto", [tool.function for tool in body.tools or ()]
+    if len({function.name for function in functions}) < len(functions):
+        raise RushlightError("two tools have the same name")
+    if isinstance(choice, _Tool):
+        functions = [function for function in functions if function.name == choice.function.name]
+    required = choice not in ("none", "auto")
+    if required and not functions:
+        raise RushlightError("tool_choice asks for a tool that is not among the tools")
+    if choice == "none" or not functions:
+        return None
+    strict = any(function.strict for function in functions)
+    return ToolOffer(tuple(map(_tool, functions)), strict, required)
+
+
+def _tool(function: _Function) -> Tool:
+    schema = {"type": "object", "properties": {}} | (function.parameters or {})
+    try:
+        jsonschema.Draft202012Validator.check_schema(schema)
+    except jsonschema.SchemaError as error:
+        raise RushlightError(
+            f"in the parameters of {function.name}, at {error.json_path}, {error.message}"
+        ) from error
+    return Tool(function.name, function.description or "", without_references(schema), _not_ours)
+
+
+def _not_ours(arguments: dict[str, Any]) -> object:
+    raise AssertionError("a client runs its own tools")

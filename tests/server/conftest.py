@@ -1,0 +1,28 @@
+import openai
+import pytest
+
+from rushlight.models.library import ModelLibrary
+from rushlight.server.lending import KeptModel
+from rushlight.server.listener import Listener
+from tests.support.scripted import scripted_chat
+
+
+@pytest.fixture
+def serve(tiny_home):
+    """Starts a server and gives OpenAI's client for it. Without replies, the models are real."""
+    started = []
+
+    def serve(*replies, load=None, **options):
+        chat = scripted_chat(*replies, **options) if replies else None
+        load = (lambda files: chat) if chat else load
+        kept = KeptModel(load) if load else KeptModel()
+        listener = Listener(ModelLibrary(tiny_home), kept.lend, 0)
+        client = openai.OpenAI(base_url=listener.url, api_key="none", max_retries=0, timeout=60)
+        client.listener, client.scripted = listener, chat
+        started.append(client)
+        return client
+
+    yield serve
+    for client in started:
+        client.close()
+        client.listener.stop()

@@ -1,0 +1,88 @@
+"""Waiting, leaving and stopping."""
+
+import gc
+import signal
+import subprocess
+import sys
+from threading import Event
+
+import openai
+import pytest
+
+from rushlight.server.line import PLACES, Place
+from rushlight.server.order import Order
+from tests.support.crowd import Crowd, send_only
+from tests.support.serving import ask, text_of, wait_until
+
+
+@pytest.fixture
+def held(serve):
+    """A server whose model waits in its first call until `go` is set."""
+    reached, go = Event(), Event()
+    client = serve("x" * 50, before_call=lambda *call: (reached.set(), go.wait(60)))
+    client.reached, client.go = reached, go
+    yield client
+    go.set()
+
+
+@pytest.mark.parametrize("stream", [False, True])
+def test_a_client_that_leaves_cancels_its_work(held, stream):
+    with send_only(held.listener.url, stream=stream):
+        assert held.reached.wait(60)
+    wait_until(lambda: len(held.listener.line) == 0)
+    held.go.set()
+    assert ask(held, max_tokens=1).choices[0].message.content == "x"
+    assert len(held.scripted.program.calls) == 2
+
+
+def test_a_full_line_refuses_and_those_who_leave_it_are_never_run(held):
+    first = ask(held, stream=True, max_tokens=1)
+    others = [send_only(held.listener.url) for _ in range(PLACES - 1)]
+    wait_until(lambda: len(held.listener.line) == PLACES)
+    with pytest.raises(openai.RateLimitError):
+        ask(held)
+    for connection in others:
+        connection.close()
+    wait_until(lambda: len(held.listener.line) == 1)
+    held.go.set()
+    assert text_of(first) == text_of(ask(held, stream=True, max_tokens=1)) == "x"
+    assert len(held.scripted.program.calls) == 2
+
+
+def test_stopping_tells_the_clients_and_does_not_wait_for_the_model(held):
+    stream = ask(held, stream=True)
+    assert held.reached.wait(60)
+    held.listener.stop()
+    with pytest.raises(openai.APIError, match="stopped"):
+        text_of(stream)
+    assert held.scripted.program.calls == []
+
+
+def test_a_crowd_gets_no_crossed_reply_and_leaves_nothing_behind(serve, caplog):
+    client = serve()
+    crowd = Crowd(client, "tiny")
+    assert len(set(crowd.alone)) == 16
+    assert len(crowd.send(200)) == 4
+
+    def is_clear():
+        gc.collect()
+        return not any(type(each) in (Place, Order) for each in gc.get_objects())
+
+    # An idle connection keeps its last request until it closes.
+    client.close()
+    wait_until(is_clear)
+    assert [record for record in caplog.records if record.levelname != "INFO"] == []
+
+
+def test_the_command_serves_until_it_is_stopped(tiny_home, monkeypatch):
+    monkeypatch.setenv("RUSHLIGHT_HOME", str(tiny_home))
+    command = [sys.executable, "-m", "rushlight", "serve", "--port", "0"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
+        try:
+            url = process.stdout.readline().strip()
+            with openai.OpenAI(base_url=url, api_key="none") as client:
+                reply = ask(client, extra_body={"grammar": 'root ::= "Hi"'})
+            assert reply.choices[0].message.content == "Hi"
+        finally:
+            process.send_signal(signal.SIGTERM)
+    assert process.returncode == 0

@@ -1,0 +1,30 @@
+"""The examples in docs/api.md, on the real model."""
+
+import re
+from pathlib import Path
+
+import pytest
+
+from rushlight.models.library import ModelLibrary
+from rushlight.server import DEFAULT_PORT
+from rushlight.server.lending import KeptModel
+from rushlight.server.listener import Listener
+
+PAGE = (Path(__file__).parents[1] / "docs" / "api.md").read_text("utf-8")
+SERVER_EXAMPLE, *PYTHON_EXAMPLES = re.findall(r"(?s)```python\n(.*?)```", PAGE)
+
+
+@pytest.fixture(autouse=True)
+def with_the_model(home, smollm2_home, monkeypatch):
+    monkeypatch.setenv("RUSHLIGHT_HOME", str(smollm2_home))
+
+
+def test_the_servers_example(smollm2_home, capsys):
+    usual = f"http://127.0.0.1:{DEFAULT_PORT}/v1"
+    assert usual in SERVER_EXAMPLE
+    listener = Listener(ModelLibrary(smollm2_home), KeptModel().lend, 0)
+    try:
+        exec(SERVER_EXAMPLE.replace(usual, listener.url), {})
+    finally:
+        listener.stop()
+    assert capsys.readouterr().out.strip()
