@@ -28,3 +28,9 @@ def test_the_servers_example(smollm2_home, capsys):
     finally:
         listener.stop()
     assert capsys.readouterr().out.strip()
+
+
+@pytest.mark.parametrize("example", PYTHON_EXAMPLES, ids=["chat", "formats and tools", "runner"])
+def test_the_python_examples(example, capsys):
+    exec(example, {})
+    assert capsys.readouterr().out.strip()

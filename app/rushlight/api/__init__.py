@@ -1,0 +1,8 @@
+"""What `rushlight` exports. These wrap the inner objects, which are then free to change."""
+
+from rushlight.api.format import Format
+from rushlight.api.model import Model, load
+from rushlight.api.reply import Delta, Reply, ToolUse
+from rushlight.api.runner import Runner
+
+__all__ = ["Delta", "Format", "Model", "Reply", "Runner", "ToolUse", "load"]

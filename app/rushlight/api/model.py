@@ -1,0 +1,115 @@
+"""A loaded model, and chatting with it."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from threading import Event
+from typing import Any, Self
+
+from rushlight.api.format import Format
+from rushlight.api.reply import Delta, Reply, public_reply
+from rushlight.api.runner import Runner
+from rushlight.api.session import Session
+from rushlight.chat import messages as inner
+from rushlight.chat.prompt import check_messages
+from rushlight.chat.session import Chat
+from rushlight.chat.tools.from_function import tool_from_function
+from rushlight.errors import RushlightError
+from rushlight.history.message_lists import read_messages
+from rushlight.models.library import ModelLibrary
+from rushlight.paths import data_folder
+
+
+class Model:
+    """Get one from `load`. It keeps no history, and is for one thread at a time."""
+
+    def __init__(self, name: str, session: Session) -> None:
+        self._name, self._session = name, session
+
+    @property
+    def name(self) -> str:
+        """With its variant."""
+        return self._name
+
+    @property
+    def context_length(self) -> int:
+        """In tokens, for the prompt and the reply together."""
+        return self._session.chat.context_length
+
+    @property
+    def runner(self) -> Runner:
+        """It shares its cache with `chat`."""
+        return Runner(self._session)
+
+    def chat(
+        self,
+        messages: str | Sequence[Mapping[str, Any]],
+        *,
+        sampling: Mapping[str, Any] | None = None,
+        think: bool | None = None,
+        tools: Sequence[Callable[..., object]] = (),
+        format: Format | None = None,
+        cancel: Event | None = None,
+    ) -> Reply:
+        """Answers a question, or a whole chat in OpenAI's style. Tools are run without asking."""
+        *_, reply = self.stream(
+            messages, sampling=sampling, think=think, tools=tools, format=format, cancel=cancel
+        )
+        assert isinstance(reply, Reply)
+        return reply
+
+    def stream(
+        self,
+        messages: str | Sequence[Mapping[str, Any]],
+        *,
+        sampling: Mapping[str, Any] | None = None,
+        think: bool | None = None,
+        tools: Sequence[Callable[..., object]] = (),
+        format: Format | None = None,
+        cancel: Event | None = None,
+    ) -> Iterator[Delta | Reply]:
+        """As `chat`, but yields the text as it is written, and last the Reply."""
+        offered = tuple(replace(tool_from_function(tool), asks=False) for tool in tools)
+        request = inner.TurnRequest(
+            _read(messages),
+            self._session.sampling(sampling),
+            think,
+            tools=inner.ToolOffer(offered),
+            output_format=format._inner if format else None,
+        )
+        return self._events(request, cancel or Event())
+
+    def close(self) -> None:
+        """Frees the model's memory. Any later use raises."""
+        self._session.interrupt()
+        self._session.chat.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self.close()
+
+    def _events(self, request: inner.TurnRequest, cancel: Event) -> Iterator[Delta | Reply]:
+        for event in self._session.alone(self._session.chat.respond(request, cancel)):
+            if isinstance(event, inner.TextDelta):
+                yield Delta(part=event.part, text=event.text)
+            elif isinstance(event, inner.Reply):
+                yield public_reply(event)
+                return
+
+
+def load(name: str) -> Model:
+    """An installed model, named as on the command line. Nothing is downloaded."""
+    if (model := ModelLibrary(data_folder()).installed(name)) is None:
+        raise RushlightError(f"{name} is not installed. Run `rushlight models pull {name}`.")
+    return Model(model.name, Session(Chat.load(model.files), model.sampling))
+
+
+def _read(messages: str | Sequence[Mapping[str, Any]]) -> tuple[inner.Message, ...]:
+    listed = [{"role": "user", "content": messages}] if isinstance(messages, str) else messages
+    try:
+        read = read_messages(listed)
+    except RushlightError as error:
+        raise RushlightError(f"The messages cannot be used: {str(error).rstrip('.')}.") from error
+    check_messages(read)
+    return tuple(read)

@@ -1,0 +1,90 @@
+"""A model's cache and its two loops, with no template, parser or format."""
+
+import operator
+import secrets
+from collections.abc import Iterable, Iterator, Mapping
+from threading import Event
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rushlight.api.session import Session
+from rushlight.engine.sampling import SamplingOptions
+from rushlight.errors import RushlightError
+
+
+class Runner:
+    """Get it from `Model.runner`. A `cancel` flag is only read, and never cleared."""
+
+    def __init__(self, session: Session) -> None:
+        self._session = session
+
+    @property
+    def tokens(self) -> tuple[int, ...]:
+        """Exactly what the cache holds. The rows of pictures and clips have negative ids."""
+        return tuple(self._session.chat.model.runner.tokens)
+
+    @property
+    def logits(self) -> NDArray[np.float32]:
+        """A copy of those that follow `tokens`, one for each id of the tokenizer."""
+        model = self._session.chat.model
+        return model.runner.logits[: model.tokenizer.size].copy()
+
+    def encode(self, text: str) -> list[int]:
+        """Adds nothing. Here, text that spells a control token becomes that token."""
+        return self._session.chat.model.tokenizer.encode(text)
+
+    def decode(self, tokens: Iterable[int]) -> str:
+        """Control tokens are spelled out."""
+        return self._session.chat.model.tokenizer.decode(self._checked(tokens))
+
+    def prefill(self, tokens: Iterable[int], *, cancel: Event | None = None) -> int:
+        """Appends to the cache, and returns how many were read: all, unless it was cancelled."""
+        model, ids = self._session.chat.model, self._checked(tokens)
+        if len(ids) > (room := model.contract.context - len(model.runner.tokens)):
+            raise RushlightError(f"The context has room for {room:,} tokens, not {len(ids):,}.")
+        self._session.interrupt()
+        return max(model.runner.prefill(ids, cancel or Event()), default=0)
+
+    def generate(
+        self, *, sampling: Mapping[str, Any] | None = None, cancel: Event | None = None
+    ) -> Iterator[int]:
+        """Yields tokens, each already in the cache. An end token is neither yielded nor kept."""
+        options = self._session.sampling(sampling)
+        return self._session.alone(self._generate(options, cancel or Event()))
+
+    def rewind(self, position: int) -> int:
+        """Goes back to `position`, or further where only that is exact, and returns where it is."""
+        runner = self._session.chat.model.runner
+        if not 0 <= position <= len(runner.tokens):
+            raise RushlightError(
+                f"position must be from 0 to {len(runner.tokens)}, not {position}."
+            )
+        if position < len(runner.tokens):
+            self._session.interrupt()
+            runner.rewind(position)
+        return len(runner.tokens)
+
+    def reset(self) -> None:
+        """Empties the cache and any other state."""
+        self._session.interrupt()
+        self._session.chat.model.runner.reset()
+
+    def _generate(self, options: SamplingOptions, cancel: Event) -> Iterator[int]:
+        model = self._session.chat.model
+        seed = secrets.randbits(32) if options.seed is None else options.seed
+        sampler = model.make_sampler(options, seed, model.runner.tokens)
+        # A step at a time, since the loop would leave its last token out of the cache.
+        for _ in range(options.max_tokens or model.contract.context):
+            step = next(model.runner.generate(sampler, model.end_ids, cancel, 1))
+            if isinstance(step, str):
+                return
+            model.runner.force(step)
+            yield step
+
+    def _checked(self, tokens: Iterable[int]) -> list[int]:
+        ids, size = [*map(operator.index, tokens)], self._session.chat.model.tokenizer.size
+        if unknown := [token for token in ids if not 0 <= token < size]:
+            raise RushlightError(f"There is no token {unknown[0]}: the ids end at {size - 1}.")
+        return ids
