@@ -6,8 +6,8 @@ import sys
 
 import pytest
 
-from rushlight.cli import desktop
 from rushlight.cli.terminal import printable
+from rushlight.diagnostics import desktop
 from rushlight.engine.sampling import OPTIONS
 from rushlight.errors import RushlightError
 from tests.support.tiny import PROGRAMS, write_model

@@ -1,6 +1,7 @@
 """Waiting, leaving and stopping."""
 
 import gc
+import shutil
 import signal
 import subprocess
 import sys
@@ -59,30 +60,35 @@ def test_stopping_tells_the_clients_and_does_not_wait_for_the_model(held):
 
 
 def test_a_crowd_gets_no_crossed_reply_and_leaves_nothing_behind(serve, caplog):
+    def requests_in_memory():
+        gc.collect()
+        return [each for each in gc.get_objects() if type(each) in (Place, Order)]
+
+    of_other_tests = requests_in_memory()
     client = serve()
     crowd = Crowd(client, "tiny")
     assert len(set(crowd.alone)) == 16
     assert len(crowd.send(200)) == 4
-
-    def is_clear():
-        gc.collect()
-        return not any(type(each) in (Place, Order) for each in gc.get_objects())
-
     # An idle connection keeps its last request until it closes.
     client.close()
-    wait_until(is_clear)
+    wait_until(lambda: len(requests_in_memory()) == len(of_other_tests))
     assert [record for record in caplog.records if record.levelname != "INFO"] == []
 
 
-def test_the_command_serves_until_it_is_stopped(tiny_home, monkeypatch):
-    monkeypatch.setenv("RUSHLIGHT_HOME", str(tiny_home))
+def test_the_command_serves_until_it_is_stopped_and_logs_no_text(tiny_home, home):
+    shutil.copytree(tiny_home, home)
     command = [sys.executable, "-m", "rushlight", "serve", "--port", "0"]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
         try:
             url = process.stdout.readline().strip()
             with openai.OpenAI(base_url=url, api_key="none") as client:
-                reply = ask(client, extra_body={"grammar": 'root ::= "Hi"'})
-            assert reply.choices[0].message.content == "Hi"
+                reply = ask(client, "private", extra_body={"grammar": 'root ::= "private"'})
+                with pytest.raises(openai.NotFoundError):
+                    ask(client, model="private")
+            assert reply.choices[0].message.content == "private"
         finally:
             process.send_signal(signal.SIGTERM)
     assert process.returncode == 0
+    log = (home / "logs" / "serve.log").read_text()
+    assert all(kept in log for kept in ("Loading tiny", "Served", "404 model_not_found"))
+    assert "private" not in log

@@ -58,11 +58,13 @@ def wait_for_reply(qtbot, data):
     store.database.close()
 
 
-def test_a_kill_leaves_the_question_and_the_partial_reply(start, wait_for_reply, launch):
+def test_a_kill_leaves_the_question_and_the_partial_reply(start, wait_for_reply, launch, data):
     process = start("60")
     wait_for_reply()
     process.kill()
     process.wait()
+    log = (data / "logs" / "window.log").read_text()
+    assert ("Loading alpha" in log, "question" in log, "Half" in log) == (True, False, False)
     app = launch()
     assert (app.shown(), app.status()) == (["question", "Half!"], "Interrupted")
     assert "Continue" in app.buttons(app.view)

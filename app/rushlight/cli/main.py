@@ -1,5 +1,6 @@
 """The `rushlight` command. A failure is one plain message and a non-zero exit."""
 
+import faulthandler
 import importlib
 import io
 import sys
@@ -29,6 +30,7 @@ class _Commands(click.Group):
             "sweep",
             "bench",
             "export",
+            "doctor",
         ]
 
     def get_command(self, context: click.Context, name: str) -> click.Command | None:
@@ -53,7 +55,7 @@ def commands(context: click.Context) -> None:
     """
     if context.invoked_subcommand:
         return
-    from rushlight.cli import desktop
+    from rushlight.diagnostics import desktop
 
     if desktop.has_display():
         desktop.require_qt_libraries()
@@ -67,6 +69,8 @@ def commands(context: click.Context) -> None:
 
 
 def main() -> NoReturn:
+    if sys.__stderr__:
+        faulthandler.enable(sys.__stderr__)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             # A model may write any character, whatever the terminal's code page.

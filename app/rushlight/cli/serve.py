@@ -6,6 +6,7 @@ from contextlib import suppress
 import click
 
 from rushlight.cli.reply_output import note
+from rushlight.diagnostics.logs import start_logs
 from rushlight.models.library import ModelLibrary
 from rushlight.paths import data_folder
 from rushlight.server import DEFAULT_PORT
@@ -28,6 +29,7 @@ def serve(port: int) -> None:
     from rushlight.server.lending import KeptModel
     from rushlight.server.listener import Listener
 
+    start_logs(data_folder(), "serve")
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     listener = Listener(ModelLibrary(data_folder()), KeptModel().lend, port)
     with suppress(KeyboardInterrupt):

@@ -1,5 +1,6 @@
 """Where the server gets its model. The window lends its own; `rushlight serve` keeps one here."""
 
+import logging
 from collections.abc import Callable
 from threading import Event
 
@@ -23,5 +24,7 @@ class KeptModel:
         if self._kept and self._kept[0] != model:
             self._kept[1].close()
             self._kept = None
-        self._kept = self._kept or (model, self._load(model.files))
+        if self._kept is None:
+            logging.getLogger(__name__).info("Loading %s", model.name)
+            self._kept = model, self._load(model.files)
         work(self._kept[1], cancel)

@@ -1,6 +1,6 @@
 """Starting the window, and ending it in good order."""
 
-import faulthandler
+import logging
 import signal
 import socket
 import sys
@@ -13,6 +13,7 @@ from PySide6.QtCore import QSocketNotifier, Qt, QTimer
 from PySide6.QtWidgets import QApplication
 
 from rushlight import __version__
+from rushlight.diagnostics.logs import start_logs
 from rushlight.errors import RushlightError
 from rushlight.paths import data_folder
 from rushlight.ui.icons import application_icon
@@ -23,8 +24,6 @@ from rushlight.ui.window import MainWindow
 
 
 def run() -> int:
-    if sys.stderr:
-        faulthandler.enable()
     application = QApplication(["rushlight"])
     application.setApplicationName("Rushlight")
     application.setApplicationVersion(__version__)
@@ -37,6 +36,7 @@ def run() -> int:
     if not instance.claim():
         print("Rushlight is already open, so its window was brought forward.", file=sys.stderr)
         return 0
+    start_logs(home, "window")
     preferences = Preferences.read(home)
     window = MainWindow(home, preferences, Theme(application, preferences.scheme))
     instance.launched_again.connect(partial(_bring_forward, window))
@@ -82,5 +82,5 @@ def _report(
     if isinstance(error, RushlightError):
         window.workspace.notices.post("action", str(error))
     else:
-        sys.__excepthook__(kind, error, traceback)
+        logging.getLogger(__name__).error("A slot failed", exc_info=(kind, error, traceback))
         window.workspace.notices.post("action", f"Something unexpected went wrong: {error!r}")

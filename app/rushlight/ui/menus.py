@@ -4,13 +4,10 @@ from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING, get_args
 
-from PySide6.QtCore import Qt
 from PySide6.QtGui import QAction, QActionGroup, QKeySequence
-from PySide6.QtWidgets import QApplication, QMenu, QMessageBox
+from PySide6.QtWidgets import QApplication, QMenu
 
-from rushlight import __version__
 from rushlight.history.records import StoredMessage
-from rushlight.ui.icons import application_icon
 from rushlight.ui.theme import Scheme
 
 if TYPE_CHECKING:
@@ -171,13 +168,7 @@ def _fill_model(menu: QMenu, window: "MainWindow") -> None:
 
 
 def _show_about(window: "MainWindow") -> None:
-    box = QMessageBox(window)
-    box.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
-    box.setWindowTitle("About Rushlight")
-    box.setIconPixmap(application_icon().pixmap(64))
-    box.setTextFormat(Qt.TextFormat.PlainText)
-    box.setText(
-        f"Rushlight {__version__}\n\nChat with ExecuTorch language models on your own computer."
-        f"\n\nYour chats and models are in {window.home}"
-    )
-    box.open()
+    # Imported late: most launches never need it.
+    from rushlight.ui.about import About
+
+    About(window.home, window).open()

@@ -88,6 +88,7 @@ class Worker(QObject):
             if job.alone:
                 job.alone(self._loader, job.cancel)
         except RushlightError as failure:
+            logging.getLogger(__name__).info("A job ended early", exc_info=True)
             error = str(failure)
         except Exception as failure:  # Even after a bug, the window must hear that the job is over.
             logging.getLogger(__name__).exception("The model's thread failed")
@@ -104,6 +105,7 @@ class Worker(QObject):
     def _load(self, model: InstalledModel | None) -> None:
         self.unload()
         if model:
+            logging.getLogger(__name__).info("Loading %s", model.name)
             self._chat = chat = self._loader(model.files, self._caches)
             self._model = model
             self.loaded_changed.emit(
