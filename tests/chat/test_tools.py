@@ -210,6 +210,13 @@ def test_a_broken_file_is_named_and_the_others_still_load(home, name, text, reas
     assert "fine" in box.tools
 
 
+def test_a_schema_that_explodes_when_written_out_is_refused(home):
+    steps = {f"s{n}": {"anyOf": [{"$ref": f"#/$defs/s{n + 1}"}] * 2} for n in range(60)}
+    schema = {"type": "object", "$ref": "#/$defs/s0", "$defs": steps | {"s60": {}}}
+    (problem,) = load(home, a_json=json.dumps({"name": "f", "parameters": schema})).problems
+    assert "over 20,000 parts" in problem
+
+
 def test_picking_a_tool_that_is_not_there(home):
     box = Toolbox.load(home)
     with pytest.raises(RushlightError, match="needs a folder"):

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import count
 from typing import Any
 
 from rushlight.errors import RushlightError
@@ -11,6 +12,7 @@ Schema = dict[str, Any]
 
 # What every family's syntax can write without quotes.
 _NAME = re.compile(r"[A-Za-z_][\w.-]{0,63}", re.ASCII)
+_MOST_SCHEMA_PARTS = 20_000
 
 
 @dataclass(frozen=True)
@@ -57,7 +59,12 @@ def without_references(schema: Schema) -> Schema:
         for name, inner in schema.get(group, {}).items()
     }
 
+    parts = count()
+
     def expanded(value: Any, within: tuple[str, ...]) -> Any:
+        # A few definitions that each use the next twice would fill the memory.
+        if next(parts) > _MOST_SCHEMA_PARTS:
+            raise RushlightError(f"Written out, the schema has over {_MOST_SCHEMA_PARTS:,} parts.")
         if isinstance(value, list):
             return [expanded(item, within) for item in value]
         if not isinstance(value, dict):
