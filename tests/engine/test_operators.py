@@ -45,9 +45,14 @@ def test_matches_the_stock_operators_in_every_element(load):
     for (name, inputs), outputs in zip(
         calls, stock.in_child(stock.run_calls, PATH, calls), strict=True
     ):
+        # The stock runtime does not zero a cache, so only what has been written is compared.
+        written = inputs[3][0] + inputs[0].shape[1] if name.startswith("peeked") else None
         for ours, expected in zip(load(name).run(inputs), outputs, strict=True):
             np.testing.assert_allclose(
-                cases.widened(ours), expected, atol=2 * cases.tolerance(name), err_msg=name
+                cases.widened(ours)[:, :written],
+                expected[:, :written],
+                atol=2 * cases.tolerance(name),
+                err_msg=name,
             )
 
 
