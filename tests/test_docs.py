@@ -1,15 +1,19 @@
 import re
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
-
-from docs import generate
 
 ROOT = Path(__file__).parents[1]
 
 
 def test_the_command_reference_is_current():
-    assert generate.PAGE.read_text("utf-8") == generate.page(), "Run `make format`."
+    # In a process of its own: click keeps the help flags of a command that another test has run.
+    script = "from docs.generate import page; print(page(), end='')"
+    command = [sys.executable, "-X", "utf8", "-c", script]
+    fresh = subprocess.check_output(command, cwd=ROOT, encoding="utf-8")
+    assert (ROOT / "docs/commands.md").read_text("utf-8") == fresh, "Run `make format`."
 
 
 @pytest.mark.parametrize(
