@@ -1,5 +1,6 @@
 import itertools
 import os
+import random
 
 import pytest
 from hypothesis import settings
@@ -22,6 +23,12 @@ def home(tmp_path, monkeypatch):
 def steady_chunks(monkeypatch):
     """The runner sizes its chunks by the clock, which would let a busy machine change a test."""
     monkeypatch.setattr("rushlight.engine.runner.perf_counter", itertools.count(0, 1e-6).__next__)
+
+
+@pytest.fixture(autouse=True)
+def drawn_seeds(monkeypatch):
+    """A reply without a seed gets a new one each time, but the same ones on every run."""
+    monkeypatch.setattr("secrets.randbits", random.Random(0).getrandbits)
 
 
 @pytest.fixture(scope="session")

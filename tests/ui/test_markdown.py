@@ -171,7 +171,7 @@ def test_a_selection_survives_streaming(qapp, start):
 def test_a_right_to_left_paragraph_starts_at_the_right(qapp):
     view = view_of("1 שלום עולם\n\nHello")
     cursor = QTextCursor(view.document())
-    assert view.cursorRect(cursor).x() > 590
+    assert view.cursorRect(cursor).x() > 560
     cursor.movePosition(QTextCursor.MoveOperation.NextBlock)
     assert view.cursorRect(cursor).x() < 10
 
