@@ -32,7 +32,9 @@ def run(imported, home, monkeypatch):
 
 def test_a_reply_is_recorded_inspected_and_judged(run):
     flags = ["-m", "tiny-lfm", "--match-phone", "--max-tokens=9", "--record=run.json", "--json"]
-    reply = json.loads(run("chat", "--seed=1", *flags, stdin="One\nTwo\n").stdout.splitlines()[-1])
+    reply = json.loads(
+        run("chat", *ONLY_LETTERS, *flags, stdin="One\nTwo\n").stdout.splitlines()[-1]
+    )
     found = json.loads(run("inspect", "run.json", "--json").stdout)
     assert [token["id"] for token in found["prompt"]] == reply["prompt_tokens"]
     assert [step["token"]["id"] for step in found["steps"]][:9] == reply["tokens"]
