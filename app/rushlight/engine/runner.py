@@ -60,9 +60,10 @@ class Runner:
         The prompt's last token is always left to be read, since its logits are needed.
         """
         wanted = prompt[:-1]
-        if len(self.tokens) - _shared(self.tokens, wanted) >= _WORTH_SAVING:
+        shared = _shared(self.tokens, wanted)
+        if len(self.tokens) - shared >= _WORTH_SAVING:
             self.set_aside()
-        self.rewind(_shared(self.tokens, wanted))
+        self.rewind(shared)
         if len(wanted) - len(self.tokens) >= _WORTH_SAVING:
             self._take_up(wanted)
         return len(self.tokens)
