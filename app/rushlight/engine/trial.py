@@ -1,11 +1,11 @@
 """Tries a model in a child process, because a damaged file can abort the one that loads it."""
 
-import signal
 import subprocess
 import sys
 from pathlib import Path
 from threading import Event
 
+from rushlight.children import describe_exit, start_module
 from rushlight.engine.files import ModelFiles
 from rushlight.errors import Cancelled, RushlightError
 
@@ -14,16 +14,7 @@ _REFUSED = 3
 
 def try_in_child(files: ModelFiles, cancel: Event | None = None) -> None:
     """Returns if the model loads and gives usable logits."""
-    # -P: a module in the working folder must not stand in for one of ours.
-    command = [sys.executable, "-P", "-X", "utf8", "-m", __name__]
-    with subprocess.Popen(
-        [*command, files.program, files.tokenizer_folder],
-        stdin=subprocess.DEVNULL,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.PIPE,
-        encoding="utf-8",
-        errors="replace",
-    ) as child:
+    with start_module(__name__, files.program, files.tokenizer_folder) as child:
         try:
             refusal, log = _wait(child, cancel or Event())
         finally:
@@ -31,18 +22,17 @@ def try_in_child(files: ModelFiles, cancel: Event | None = None) -> None:
     if child.returncode == _REFUSED and refusal:
         raise RushlightError(refusal.strip())
     if child.returncode:
-        code = child.returncode
-        ending = signal.strsignal(-code) if code < 0 else f"exit status {code}"
+        ending = describe_exit(child.returncode)
         last_words = "".join(f": {line}" for line in log.strip().splitlines()[-1:])
         raise RushlightError(
             f"{files.program.name} is damaged: it crashed the runtime ({ending}{last_words})."
         )
 
 
-def _wait(child: subprocess.Popen[str], cancel: Event) -> tuple[str, str]:
+def _wait(child: subprocess.Popen[bytes], cancel: Event) -> list[str]:
     while not cancel.is_set():
         try:
-            return child.communicate(timeout=0.1)
+            return [output.decode(errors="replace") for output in child.communicate(timeout=0.1)]
         except subprocess.TimeoutExpired:
             continue
     raise Cancelled
@@ -66,5 +56,5 @@ if __name__ == "__main__":
     try:
         _run_once(ModelFiles(Path(sys.argv[1]), Path(sys.argv[2])))
     except RushlightError as error:
-        print(error)
+        sys.stdout.buffer.write(str(error).encode(errors="replace"))
         sys.exit(_REFUSED)

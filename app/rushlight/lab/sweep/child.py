@@ -2,9 +2,7 @@
 
 import os
 import pickle
-import signal
 import subprocess
-import sys
 import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -16,6 +14,7 @@ from typing import IO
 
 import msgspec
 
+from rushlight.children import describe_exit, start_module
 from rushlight.errors import Cancelled
 from rushlight.lab.sweep.checks import Check
 from rushlight.lab.sweep.results import Cell
@@ -81,8 +80,7 @@ class Child:
         self._lines.put(b"")
 
     def _last_words(self) -> str:
-        code = self._process.wait()
-        ending = signal.strsignal(-code) if code < 0 else f"exit status {code}"
+        ending = describe_exit(self._process.wait())
         self._log.seek(max(0, self._log.seek(0, os.SEEK_END) - _LOG_BYTES))
         last_line = self._log.read().decode(errors="replace").strip().splitlines()[-1:]
         return " ".join([f"The model's process crashed ({ending}).", *last_line])
@@ -93,16 +91,7 @@ def start_child(job: Job) -> Iterator[Child]:
     with tempfile.TemporaryFile() as request, tempfile.TemporaryFile() as log:
         pickle.dump(job, request)
         request.seek(0)
-        with subprocess.Popen(
-            # -P: a module in the working folder must not stand in for one of ours.
-            [sys.executable, "-P", "-X", "utf8", "-m", WORKER],
-            stdin=request,
-            stdout=subprocess.PIPE,
-            stderr=log,
-            # Ctrl+C must reach only the parent, or it would be recorded as a crash.
-            start_new_session=True,
-            creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
-        ) as process:
+        with start_module(WORKER, stdin=request, stderr=log) as process:
             child = Child(process, log)
             try:
                 yield child
