@@ -71,10 +71,12 @@ def commands(context: click.Context) -> None:
 def main() -> NoReturn:
     if sys.__stderr__:
         faulthandler.enable(sys.__stderr__)
+    # Windows writes pipes and files in a code page that lacks most characters.
+    encoding = "utf-8" if sys.platform == "win32" else None
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
-            # A model may write any character, whatever the terminal's code page.
-            stream.reconfigure(errors="backslashreplace")
+            # A model may write any character, whatever the terminal's encoding.
+            stream.reconfigure(encoding=encoding, errors="backslashreplace")
     try:
         sys.exit(commands.main(prog_name="rushlight", standalone_mode=False))
     except click.exceptions.NoArgsIsHelpError as error:
