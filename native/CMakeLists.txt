@@ -1,4 +1,6 @@
 cmake_minimum_required(VERSION 3.28)
+# The oldest macOS that ExecuTorch's libraries run on.
+set(CMAKE_OSX_DEPLOYMENT_TARGET 14.0 CACHE STRING "")
 project(rushlight LANGUAGES NONE)
 
 include(CheckLanguage)
@@ -8,6 +10,10 @@ if(NOT CMAKE_CXX_COMPILER)
                       "gcc-c++ (Fedora) or Xcode's command line tools (macOS).")
 endif()
 enable_language(CXX)
+if(NOT CMAKE_CXX_COMPILER_ID MATCHES "GNU|Clang")
+  message(FATAL_ERROR "Rushlight's kernels need GCC or Clang. On Windows, add the component "
+                      "'C++ Clang tools for Windows' to Visual Studio.")
+endif()
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
@@ -21,7 +27,21 @@ find_package(executorch CONFIG REQUIRED)
 include_directories(${CMAKE_CURRENT_SOURCE_DIR})
 # The compiler must not fuse some multiplications and not others: results would then depend on
 # which tile a row fell into.
-add_compile_options(-Wall -Wextra -ffp-contract=off -fno-math-errno -fno-trapping-math)
+set(flags -Wall -Wextra -ffp-contract=off -fno-math-errno -fno-trapping-math)
+if(CMAKE_CXX_COMPILER_FRONTEND_VARIANT STREQUAL "MSVC")
+  list(APPEND flags -O3)
+  list(TRANSFORM flags PREPEND /clang:)
+endif()
+add_compile_options(${flags})
+
+option(RUSHLIGHT_SANITIZE "Build with AddressSanitizer and UBSan")
+if(RUSHLIGHT_SANITIZE)
+  set(sanitizers -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all)
+  # ExecuTorch's libraries have no type information for the check of virtual calls to read.
+  add_compile_options(${sanitizers} -fno-sanitize=vptr -fno-omit-frame-pointer -O1 -g1)
+  add_compile_definitions(RUSHLIGHT_SANITIZE _GLIBCXX_ASSERTIONS)
+  add_link_options(${sanitizers})
+endif()
 
 pybind11_add_module(
   _native NO_EXTRAS
@@ -87,7 +107,9 @@ set_target_properties(_native PROPERTIES
   INSTALL_RPATH "$<IF:$<PLATFORM_ID:Darwin>,@loader_path,$ORIGIN>/lib")
 
 install(TARGETS _native LIBRARY DESTINATION rushlight/engine)
-install(IMPORTED_RUNTIME_ARTIFACTS ${carried} LIBRARY DESTINATION rushlight/engine/lib)
+# Windows has no search path in a module, but looks for its DLLs beside it.
+install(IMPORTED_RUNTIME_ARTIFACTS ${carried}
+  LIBRARY DESTINATION rushlight/engine/lib RUNTIME DESTINATION rushlight/engine)
 file(GLOB notice "${EXECUTORCH_RUNTIME_LIBRARY_DIR}/../../executorch-*.dist-info/licenses/LICENSE")
 install(FILES ${notice} DESTINATION rushlight/engine/lib RENAME LICENSE-ExecuTorch)
 

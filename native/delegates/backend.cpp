@@ -2,6 +2,7 @@
 
 #include <executorch/runtime/backend/interface.h>
 
+#include <clocale>
 #include <cstring>
 
 #include "runtime/failure.h"
@@ -64,6 +65,21 @@ class Backend : public et::BackendInterface {
   et::BackendInterface* const xnnpack_ = et::get_backend_class(kTheirs);
 };
 
+MmapDataLoader open_file(const std::string& path) {
+#ifdef _WIN32
+  // The path is UTF-8, and the C library reads it in the encoding of this thread's locale.
+  const int sharing = _configthreadlocale(_ENABLE_PER_THREAD_LOCALE);
+  const std::string locale = std::setlocale(LC_CTYPE, nullptr);
+  std::setlocale(LC_CTYPE, ".UTF8");
+#endif
+  auto file = MmapDataLoader::from(path.c_str(), MmapDataLoader::MlockConfig::NoMlock);
+#ifdef _WIN32
+  std::setlocale(LC_CTYPE, locale.c_str());
+  _configthreadlocale(sharing);
+#endif
+  return checked(std::move(file));
+}
+
 size_t packed_size(const std::vector<DelegatePlan>& plans) {
   size_t size = 0;
   for (const DelegatePlan& plan : plans) {
@@ -79,7 +95,7 @@ size_t packed_size(const std::vector<DelegatePlan>& plans) {
 
 RedirectingLoader::RedirectingLoader(const std::string& path,
                                      const std::vector<DelegatePlan>& plans)
-    : file_(checked(MmapDataLoader::from(path.c_str(), MmapDataLoader::MlockConfig::NoMlock))) {
+    : file_(open_file(path)) {
   for (const DelegatePlan& plan : plans) name_offsets_.push_back(plan.name_offset);
 }
 

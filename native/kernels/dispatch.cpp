@@ -3,16 +3,40 @@
 #include <cstdlib>
 #include <stdexcept>
 
+#if defined(RUSHLIGHT_X86)
+#include <cpuid.h>
+#endif
+
 namespace rushlight {
 namespace {
+
+#if defined(RUSHLIGHT_X86)
+struct Features {
+  bool avx2, avx512, vnni;
+};
+
+// Not __builtin_cpu_supports, whose library a Windows build does not link.
+Features features() {
+  constexpr unsigned kNeeded = bit_OSXSAVE | bit_FMA | bit_F16C;
+  unsigned a, b, c, d;
+  if (!__get_cpuid(1, &a, &b, &c, &d) || (c & kNeeded) != kNeeded) return {};
+  if (!__get_cpuid_count(7, 0, &a, &b, &c, &d)) return {};
+  // The system must also save the wider registers when it switches threads.
+  constexpr unsigned kSaves256 = 0x06, kSaves512 = 0xe6;
+  unsigned saved;
+  asm volatile("xgetbv" : "=a"(saved), "=d"(d) : "c"(0));
+  return {.avx2 = (b & bit_AVX2) && (saved & kSaves256) == kSaves256,
+          .avx512 = (b & bit_AVX512F) && (saved & kSaves512) == kSaves512,
+          .vnni = (c & bit_AVX512VNNI) != 0};
+}
+#endif
 
 std::vector<const Kernels*> runnable() {
   std::vector<const Kernels*> found;
 #if defined(RUSHLIGHT_X86)
-  if (__builtin_cpu_supports("avx512f")) found.push_back(&kernels::avx512);
-  // Every CPU with both of these has F16C too.
-  if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma"))
-    found.push_back(&kernels::avx2);
+  const Features cpu = features();
+  if (cpu.avx512) found.push_back(&kernels::avx512);
+  if (cpu.avx2) found.push_back(&kernels::avx2);
 #elif defined(RUSHLIGHT_ARM)
   found.push_back(&kernels::neon);
 #endif
@@ -42,8 +66,7 @@ const Kernels& chosen_kernels() {
 
 const LinearKernels* linear_kernels_of([[maybe_unused]] const Kernels& path) {
 #if defined(RUSHLIGHT_X86)
-  if (&path == &kernels::avx512 && __builtin_cpu_supports("avx512vnni"))
-    return &linear_kernels::avx512;
+  if (&path == &kernels::avx512 && features().vnni) return &linear_kernels::avx512;
   if (&path != &kernels::baseline) return &linear_kernels::avx2;
 #endif
   return nullptr;

@@ -46,7 +46,7 @@ class Attention {
         tiles_per_head_((queries_ + tile_queries_ - 1) / tile_queries_),
         tiles_(call.query.size(0) * kv_heads_ * tiles_per_head_) {}
 
-  void run() const { queries_* group_ <= kFewRows ? run_by_span() : run_by_tile(); }
+  void run() const { kFewRows >= queries_* group_ ? run_by_span() : run_by_tile(); }
 
  private:
   // Many queries: each task takes a tile through all its spans.

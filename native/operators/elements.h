@@ -48,6 +48,9 @@ inline void write_floats(const float* from, float factor, const Tensor& to, int6
 template <typename T, typename Tag>
 T* scratch(size_t count) {
   thread_local std::vector<T> storage;
+#ifdef RUSHLIGHT_SANITIZE
+  storage = std::vector<T>(count);  // Room left from a larger call would hide an overrun.
+#endif
   if (storage.size() < count) storage.resize(count);
   return storage.data();
 }

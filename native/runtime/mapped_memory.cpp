@@ -8,12 +8,23 @@
 #else
 #include <sys/mman.h>
 #endif
+#ifdef RUSHLIGHT_SANITIZE
+#include <sanitizer/asan_interface.h>
+#endif
 
 namespace rushlight {
 namespace {
 
+#ifdef RUSHLIGHT_SANITIZE
+// AddressSanitizer knows nothing of where a mapping ends, so it is told of a margin after it.
+constexpr size_t kMargin = 4096;
+#else
+constexpr size_t kMargin = 0;
+#endif
+
 // Maps fresh pages: over the old ones at `address`, or anywhere if it is null.
-uint8_t* map(uint8_t* address, size_t size) {
+uint8_t* map(uint8_t* address, size_t usable) {
+  const size_t size = usable + kMargin;
 #ifdef _WIN32
   if (address) VirtualFree(address, size, MEM_DECOMMIT);
   void* mapped =
@@ -33,6 +44,9 @@ uint8_t* map(uint8_t* address, size_t size) {
   // With huge pages, the first token would touch 2 MB of every head's cache.
   madvise(mapped, size, MADV_NOHUGEPAGE);
 #endif
+#ifdef RUSHLIGHT_SANITIZE
+  ASAN_POISON_MEMORY_REGION(static_cast<uint8_t*>(mapped) + usable, kMargin);
+#endif
   return static_cast<uint8_t*>(mapped);
 }
 
@@ -47,10 +61,13 @@ MappedMemory::MappedMemory(size_t size, [[maybe_unused]] Use use) : size_(size) 
 
 MappedMemory::~MappedMemory() {
   if (!data_) return;
+#ifdef RUSHLIGHT_SANITIZE
+  ASAN_UNPOISON_MEMORY_REGION(data_ + size_, kMargin);
+#endif
 #ifdef _WIN32
   VirtualFree(data_, 0, MEM_RELEASE);
 #else
-  munmap(data_, size_);
+  munmap(data_, size_ + kMargin);
 #endif
 }
 

@@ -8,17 +8,15 @@
 #include <stdexcept>
 #include <string>
 
-// The library exports these, but the wheel leaves out their headers.
-struct pthreadpool;
-extern "C" void pthreadpool_parallelize_1d(pthreadpool* pool, void (*task)(void*, size_t),
-                                           void* context, size_t count, uint32_t flags);
+// The library exports these, but the wheel leaves out their header. On macOS it does not export
+// the pthreadpool functions beneath them.
 namespace executorch::extension::threadpool {
 class ThreadPool {
  public:
   bool _unsafe_reset_threadpool(uint32_t threads);
+  void run(runtime::FunctionRef<void(size_t)> task, size_t count);
 };
 ThreadPool* get_threadpool();
-pthreadpool* get_pthreadpool();
 }  // namespace executorch::extension::threadpool
 
 namespace rushlight {
@@ -57,10 +55,7 @@ void run_tasks(int64_t count, executorch::runtime::FunctionRef<void(int64_t)> ta
 
 void run_shares(int64_t count, executorch::runtime::FunctionRef<void(int64_t)> task) {
   if (count == 1) return task(0);
-  const auto call = [](void* context, size_t index) {
-    (*static_cast<decltype(&task)>(context))(index);
-  };
-  pthreadpool_parallelize_1d(extension::threadpool::get_pthreadpool(), call, &task, count, 0);
+  extension::threadpool::get_threadpool()->run([&](size_t index) { task(index); }, count);
 }
 
 }  // namespace rushlight
