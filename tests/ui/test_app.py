@@ -1,5 +1,6 @@
 """The window as a process of its own, which can be killed."""
 
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -8,6 +9,7 @@ import pytest
 
 from rushlight.history.database import Database
 from rushlight.history.store import FILE_NAME, Store
+from rushlight.ui.single_instance import SingleInstance
 
 # The real entry point, over a model that hangs in the middle of its reply or dies in loading.
 PROGRAM = """
@@ -92,3 +94,13 @@ def test_a_second_copy_gives_way_and_a_signal_ends_the_first_cleanly(start, wait
     assert "Traceback" not in first.communicate(timeout=30)[1] and first.returncode == 0
     app = launch()
     assert (app.shown()[0], app.status(), app.notices.text("model")) == ("question", "Stopped", "")
+
+
+def test_a_lock_that_was_left_empty_is_taken_and_a_live_one_never_is(data):
+    lock, first = data / "window.lock", SingleInstance(data)
+    lock.touch()
+    os.utime(lock, (1e9, 1e9))
+    assert first.claim()
+    os.utime(lock, (1e9, 1e9))
+    assert not SingleInstance(data).claim()
+    first.release()

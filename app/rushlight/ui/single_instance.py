@@ -6,6 +6,8 @@ from pathlib import Path
 from PySide6.QtCore import QLockFile, QObject, Signal
 from PySide6.QtNetwork import QLocalServer, QLocalSocket
 
+_STALE_MS = 100
+
 
 class SingleInstance(QObject):
     launched_again = Signal()
@@ -14,7 +16,9 @@ class SingleInstance(QObject):
         super().__init__()
         self._name = f"rushlight-{hashlib.sha256(bytes(home.resolve())).hexdigest()[:16]}"
         self._lock = QLockFile(str(home / "window.lock"))
-        self._lock.setStaleLockTime(0)  # Stale when its process is gone, and never by age.
+        # A kill or a power cut can leave the file empty, and then only its age shows it stale.
+        # However old it is, the system keeps it from being taken while its process lives.
+        self._lock.setStaleLockTime(_STALE_MS)
         self._server = QLocalServer(self)
         self._server.setSocketOptions(QLocalServer.SocketOption.UserAccessOption)
         self._server.newConnection.connect(self._on_knock)
