@@ -1,5 +1,6 @@
 """The menu bar, and with it every shortcut."""
 
+import sys
 from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING, get_args
@@ -15,6 +16,8 @@ if TYPE_CHECKING:
 
 Standard = QKeySequence.StandardKey
 
+# On macOS, Qt's Ctrl is Command, and Command+Tab belongs to the system.
+_CONTROL = "Meta" if sys.platform == "darwin" else "Ctrl"
 _IDLE_TIMES = {
     0: "Never",
     1: "After 1 minute",
@@ -101,8 +104,9 @@ def _fill_view(menu: QMenu, window: "MainWindow") -> None:
         action.setCheckable(True)
         action.setChecked(scheme == chosen.scheme)
     menu.addSeparator()
-    _add(menu, "Previous chat", partial(window.open_neighbour, -1), "Ctrl+PgUp", "Ctrl+Shift+Tab")
-    _add(menu, "Next chat", partial(window.open_neighbour, 1), "Ctrl+PgDown", "Ctrl+Tab")
+    go = window.open_neighbour
+    _add(menu, "Previous chat", partial(go, -1), "Ctrl+PgUp", f"{_CONTROL}+Shift+Tab")
+    _add(menu, "Next chat", partial(go, 1), "Ctrl+PgDown", f"{_CONTROL}+Tab")
     _add(menu, "Previous message", partial(window.page.focus_message, -1), "Alt+Up")
     _add(menu, "Next message", partial(window.page.focus_message, 1), "Alt+Down")
     _add(menu, "Go to the message box", window.show_chat, "Ctrl+L")

@@ -11,6 +11,9 @@ from rushlight.chat.messages import TurnRequest
 from rushlight.models.library import InstalledModel
 from rushlight.ui.worker import CACHE_FOLDER, Job, LoadedModel, Loader, Worker
 
+# As Python gives its own threads on macOS. Qt's get 512 kB there, too little for deep recursion.
+_STACK_BYTES = 16 * 2**20
+
 
 class CrashMarker:
     """A file naming the model at work. One found at start-up was left by a process that died."""
@@ -50,6 +53,7 @@ class ModelHost(QObject):
         self._running: Job | None = None
         self._waiting: Job | None = None
         self._thread = QThread(self)
+        self._thread.setStackSize(_STACK_BYTES)
         self._worker = Worker(loader, self._caches)  # No parent: it moves to another thread.
         self._worker.moveToThread(self._thread)
         self._handed_over.connect(self._worker.run)

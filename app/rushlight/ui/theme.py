@@ -14,6 +14,11 @@ from rushlight.paths import bundled
 Scheme = Literal["system", "light", "dark"]
 TextSize = Literal["small", "normal", "reading", "title", "headline"]
 
+_QT_SCHEMES: dict[Scheme, Qt.ColorScheme] = {
+    "system": Qt.ColorScheme.Unknown,
+    "light": Qt.ColorScheme.Light,
+    "dark": Qt.ColorScheme.Dark,
+}
 _SMALLEST_PIXELS = 13
 _SCALES: dict[TextSize, float] = {
     "small": 0.92,
@@ -132,10 +137,12 @@ class Theme(QObject):
         application.setStyle("Fusion")
         application.setFont(_interface_font())
         application.styleHints().colorSchemeChanged.connect(self._apply)
-        self._apply()
+        self.set_scheme(scheme)
 
     def set_scheme(self, scheme: Scheme) -> None:
         self._scheme = scheme
+        # For what the system draws, such as the title bar.
+        self._application.styleHints().setColorScheme(_QT_SCHEMES[scheme])
         self._apply()
 
     def _apply(self) -> None:

@@ -1,5 +1,6 @@
 """The few collaborators that the parts of the window share, made once and passed in."""
 
+from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -87,8 +88,10 @@ class Workspace:
 def _open_store(path: Path, notices: Notices) -> Store:
     """The history on disk or, if that cannot be used, one in memory and a notice that says so."""
     try:
-        store = Store(Database(path), path.parent)
-        store.blank_chat()  # The window always has a chat open.
+        with ExitStack() as on_failure:  # Windows cannot set aside a file that is open.
+            store = Store(on_failure.enter_context(closing(Database(path))), path.parent)
+            store.blank_chat()  # The window always has a chat open.
+            on_failure.pop_all()
     except StoreError as error:
         store = Store(Database(None), path.parent)
 
