@@ -76,8 +76,9 @@ def test_the_window_comes_back_as_it_was_left(launch):
     assert again.sidebar.isHidden() and again.host.loaded.name == "beta"
 
 
-def test_broken_preferences_do_not_keep_the_window_shut(launch, data):
-    (data / FILE_NAME).write_bytes(b'{"scheme": "\xff')
+@pytest.mark.parametrize("text", [b'{"scheme": "\xff', b'{"chat": 18446744073709551615}'])
+def test_broken_preferences_do_not_keep_the_window_shut(launch, data, text):
+    (data / FILE_NAME).write_bytes(text)
     assert launch().host.loaded.name == "alpha"
 
 

@@ -6,6 +6,7 @@ from typing import Annotated
 import msgspec
 from PySide6.QtCore import QSaveFile
 
+from rushlight.history.records import Count
 from rushlight.ui.theme import Scheme
 
 FILE_NAME = "window.json"
@@ -19,7 +20,7 @@ class Preferences(msgspec.Struct):
     settings_open: bool = False
     unload_after_minutes: Annotated[int, msgspec.Meta(ge=0, le=7 * 24 * 60)] = 0
     model: str = ""
-    chat: int = 0
+    chat: Count = 0
     geometry: bytes = b""
 
     @classmethod
