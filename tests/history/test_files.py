@@ -1,5 +1,6 @@
 import base64
 import json
+import sys
 
 import pytest
 
@@ -53,6 +54,17 @@ def test_the_copies_of_another_history_are_left_alone(store, path, copies):
     chat_with(store, picture())
     Store(Database(None), path.parent).tidy()
     assert copies() == {picture().digest}
+
+
+def test_a_copy_that_a_kill_cut_short_is_erased(store, copies, monkeypatch):
+    with monkeypatch.context() as killed:
+        killed.setattr("os.fsync", sys.exit)
+        killed.setattr("shutil.rmtree", lambda *folder, **options: None)
+        with pytest.raises(SystemExit):
+            store.files.keep(picture())
+    assert copies()
+    store.tidy()
+    assert copies() == set()
 
 
 def test_a_draft_holds_its_file_until_a_copy_can_be_made(store, path, copies):

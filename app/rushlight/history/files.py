@@ -2,6 +2,7 @@
 
 import dataclasses
 import os
+import shutil
 import tempfile
 from collections.abc import Iterable
 from contextlib import suppress
@@ -15,6 +16,8 @@ from rushlight.history.records import Count
 from rushlight.media.attachment import Attachment, MediaKind
 
 FOLDER_NAME = "attachments"
+
+_SCRATCH_PREFIX = "tmp"
 
 
 class FileRecord(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -45,7 +48,7 @@ class KeptFiles:
         copy = self._folder / item.digest
         try:
             self._folder.mkdir(parents=True, exist_ok=True)
-            with tempfile.TemporaryDirectory(dir=self._folder) as scratch:
+            with tempfile.TemporaryDirectory(prefix=_SCRATCH_PREFIX, dir=self._folder) as scratch:
                 unfinished = Path(scratch) / item.digest
                 with unfinished.open("wb") as file:
                     file.write(item.source)
@@ -77,3 +80,5 @@ class KeptFiles:
         for (digest,) in unused:
             with suppress(OSError):
                 (self._folder / digest).unlink()
+        for cut_short in self._folder.glob(f"{_SCRATCH_PREFIX}*"):
+            shutil.rmtree(cut_short, ignore_errors=True)
