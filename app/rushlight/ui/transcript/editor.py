@@ -36,13 +36,13 @@ class MessageEditor(QFrame):
         self.input.height_changed.connect(self.reshaped)
         self._strip = strip
         strip.show_items(message.attachments)
-        strip.setVisible(bool(message.attachments))
         strip.remove_requested.connect(self._remove)
         hint = ElidedLabel("small", "muted")
         hint.setText("The earlier version is kept.")
         submit = button("Send" if message.role == "user" else "Save", self._submit, "primary")
         controls = row(hint, STRETCH, button("Cancel", self._cancel), submit)
         self.setLayout(column(strip, self.input, controls, margins=(_LEFT, 14, _RIGHT, 12)))
+        strip.setVisible(bool(message.attachments))  # With no parent yet, it would be a window.
         self.setFocusProxy(self.input)
 
     def fit(self, width: int) -> int:
