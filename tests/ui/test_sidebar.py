@@ -76,6 +76,15 @@ def test_each_chat_keeps_its_draft(launch):
     assert drafts == ["never sent", "for one"]
 
 
+def test_a_new_chat_that_is_left_with_a_draft_is_listed(launch):
+    app = launch()
+    chats(app, "one")
+    app.press("Ctrl+N")
+    app.type("never sent")
+    app.press("Ctrl+PgDown")
+    assert (app.shown()[0], app.titles()) == ("one", ["Today", "never sent", "one"])
+
+
 def test_export_and_import_through_the_menus(launch, tmp_path, monkeypatch):
     app, file, suggested = launch(), tmp_path / "chat #1.json", []
     monkeypatch.setattr(

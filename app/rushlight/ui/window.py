@@ -60,7 +60,6 @@ class MainWindow(QMainWindow):
         if not self.restoreGeometry(preferences.geometry):
             self.resize(QSize(1160, 780).boundedTo(self.screen().availableSize()))
         last = workspace.store.chat(preferences.chat)
-        self.sidebar.refresh()
         self.page.open(last.id if last else workspace.store.blank_chat())
 
     def show_chat(self) -> None:
@@ -265,6 +264,8 @@ class MainWindow(QMainWindow):
 
     def _on_opened(self, chat_id: int) -> None:
         self._preferences.chat = chat_id
+        self.workspace.autosave.now()  # The chat just left is listed once its draft is saved.
+        self.sidebar.refresh()
         self.show_chat()
 
     def _on_notice(self, topic: str) -> None:
