@@ -7,8 +7,8 @@ from rushlight.chat.messages import Round, ToolUse
 from rushlight.chat.tools.tool import ToolCall
 from rushlight.errors import RushlightError
 from rushlight.history import importing
-from rushlight.history.exporting import to_json, to_markdown
 from rushlight.history.records import ChatSettings, Generation
+from tests.support.exchange import import_chat, json_of, markdown_of
 
 LISTED = [
     {"role": "system", "content": "Be brief."},
@@ -62,7 +62,7 @@ def load(store, tmp_path):
     def load(data):
         file = tmp_path / "chat.json"
         file.write_bytes(data if isinstance(data, bytes) else json.dumps(data).encode())
-        return importing.add_chat(store, importing.read_chat(file, store.files))
+        return import_chat(store, file)
 
     return load
 
@@ -74,19 +74,19 @@ def test_an_export_imports_as_the_same_tree(store, add_chat, load):
     store.choose_version(store.message(answer))
     store.hold_settings(chat, ChatSettings("Be kind.", {"temperature": 0.1}, thinking=False))
     store.hold_draft(chat, "unsent")
-    exported = b"".join(to_json(store, chat)).decode()
+    exported = json_of(store, chat)
 
     copy = load(exported.encode())
-    assert b"".join(to_json(store, copy)).decode() == exported
+    assert json_of(store, copy) == exported
     assert [store.message(key).content for key in store.branch(copy)] == ["q1", "a1", "q2"]
 
 
 def test_rounds_are_exported_and_imported_whole(store, add_chat, load):
     chat = add_chat("q")
     store.add_message(chat, store.branch(chat)[0], "assistant", "a", rounds=(ROUND,))
-    copy = load(b"".join(to_json(store, chat)))
+    copy = load(json_of(store, chat).encode())
     assert store.message(store.branch(copy)[1]).rounds == (ROUND,)
-    markdown = to_markdown(store, copy)
+    markdown = markdown_of(store, copy)
     assert "> Hm.\n\nLooking.\n\nTool call:" in markdown
     assert "````\n```\n張\n````\n\nMalformed call:\n\n```\n<tool_call>{\n```\n\na\n" in markdown
 
@@ -94,7 +94,7 @@ def test_rounds_are_exported_and_imported_whole(store, add_chat, load):
 def test_a_granted_folder_is_neither_exported_nor_imported(store, add_chat, load):
     chat = add_chat("q")
     store.hold_settings(chat, ChatSettings(granted_folder="/private"))
-    assert "/private" not in b"".join(to_json(store, chat)).decode()
+    assert "/private" not in json_of(store, chat)
     assert store.settings(load(VERSION_1 | {"settings": {"granted_folder": "/"}})) == ChatSettings()
 
 
@@ -122,7 +122,7 @@ def test_what_a_round_holds_can_be_found(store, load, word):
 
 def test_version_1_still_opens(store, load):
     chat = load(VERSION_1)
-    assert to_markdown(store, chat) == "# Old\n\n## User\n\nq\n\n## Assistant\n\na\n"
+    assert markdown_of(store, chat) == "# Old\n\n## User\n\nq\n\n## Assistant\n\na\n"
     assert store.settings(chat).sampling == {"top_k": 3}
 
 
@@ -130,7 +130,7 @@ def test_version_1_still_opens(store, load):
 @pytest.mark.parametrize("document", [LISTED, {"model": "any", "messages": LISTED}])
 def test_a_list_of_messages_imports(store, load, document, encoding):
     text = json.dumps(document, ensure_ascii=False, indent=1).replace("\n", "\r\n")
-    assert to_markdown(store, load(text.encode(encoding))) == (
+    assert markdown_of(store, load(text.encode(encoding))) == (
         "# Żó 張?\n\n## System\n\nBe brief.\n\n## User\n\nŻó 張?\n\n"
         "## Assistant\n\n> Hm.\n> Sure.\n\nYes.\n"
     )
@@ -165,6 +165,17 @@ def test_a_bad_file_is_refused_by_cause_and_adds_nothing(store, load, data, caus
     with pytest.raises(RushlightError, match=f"chat.json.*{cause}"):
         load(data)
     assert store.database.rows("SELECT * FROM chats") == []
+
+
+def test_a_long_chat_comes_in_steps_and_one_that_is_cut_short_leaves_nothing(store, load, tmp_path):
+    texts = [f"text {number}" for number in range(250)]
+    whole = load([{"role": "user", "content": text} for text in texts])
+    assert [store.message(key).content for key in store.branch(whole)] == texts
+    next(importing.add_chat(store, importing.read_chat(tmp_path / "chat.json", store.files)))
+    assert 250 < len(store.database.rows("SELECT id FROM messages")) < 500
+    assert [chat.id for chat in store.chats()] == [hit.chat.id for hit in store.search("text")]
+    store.tidy()
+    assert store.database.rows("SELECT DISTINCT chat_id FROM messages") == [(whole,)]
 
 
 def test_the_manuals_example_imports(store, load):

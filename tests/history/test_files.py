@@ -5,11 +5,11 @@ import sys
 import pytest
 
 from rushlight.errors import RushlightError
-from rushlight.history import importing
 from rushlight.history.database import Database, StoreError
-from rushlight.history.exporting import to_json, to_markdown
+from rushlight.history.exporting import ChatSnapshot, to_json
 from rushlight.history.store import Store
 from rushlight.media.attach import attach_bytes
+from tests.support.exchange import import_chat, json_of, markdown_of
 from tests.support.media_files import clip, picture
 
 
@@ -25,7 +25,7 @@ def elsewhere(tmp_path):
     def load(text):
         (tmp_path / "chat.json").write_text(text, encoding="utf-8")
         other = Store(Database(None), tmp_path / "other")
-        chat = importing.add_chat(other, importing.read_chat(tmp_path / "chat.json", other.files))
+        chat = import_chat(other, tmp_path / "chat.json")
         return other.message(other.branch(chat)[0]).attachments
 
     return load
@@ -81,19 +81,19 @@ def test_a_draft_holds_its_file_until_a_copy_can_be_made(store, path, copies):
 def test_an_export_carries_its_files(store, elsewhere):
     items = picture(), clip()
     chat = chat_with(store, *items)
-    imported = elsewhere(b"".join(to_json(store, chat)).decode())
+    imported = elsewhere(json_of(store, chat))
     assert imported == items and [each.read() for each in imported] == [i.read() for i in items]
-    assert "Attached: picture-0.png" in to_markdown(store, chat)
+    assert "Attached: picture-0.png" in markdown_of(store, chat)
 
 
 def test_a_lost_copy_keeps_its_name_through_an_export(store, path, elsewhere):
     chat = chat_with(store, picture())
     (path.parent / "attachments" / picture().digest).unlink()
-    assert elsewhere(b"".join(to_json(store, chat)).decode()) == (picture(),)
+    assert elsewhere(json_of(store, chat)) == (picture(),)
 
 
 def test_an_import_believes_neither_a_digest_nor_a_path(store, elsewhere):
-    document = json.loads(b"".join(to_json(store, chat_with(store, picture()))).decode())
+    document = json.loads(json_of(store, chat_with(store, picture())))
     document["files"][picture().digest] = base64.b64encode(picture(1).read()).decode()
     with pytest.raises(RushlightError, match="damaged"):
         elsewhere(json.dumps(document))
@@ -120,7 +120,7 @@ def test_a_listed_picture_or_clip_is_imported_and_an_address_is_refused(elsewher
 
 def test_an_export_needs_no_store_once_begun_and_comes_in_small_pieces(store, elsewhere):
     large = attach_bytes(b"0123456789\n" * 90_001, "large.txt")
-    pieces = to_json(store, chat_with(store, large))
+    pieces = to_json(ChatSnapshot.take(store, chat_with(store, large)))
     store.database.close()
     pieces = list(pieces)
     assert max(map(len, pieces)) <= 2**20 < sum(map(len, pieces))

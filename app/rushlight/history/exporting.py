@@ -4,6 +4,7 @@ import base64
 import json
 import re
 from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 from itertools import chain
 from typing import Annotated
 
@@ -12,7 +13,7 @@ import msgspec
 from rushlight.chat.messages import Role, Round
 from rushlight.errors import RushlightError
 from rushlight.history.files import FileRecord
-from rushlight.history.records import ChatSettings, Generation
+from rushlight.history.records import ChatSettings, Generation, StoredMessage
 from rushlight.history.store import Store
 from rushlight.media.attachment import Attachment
 
@@ -50,16 +51,40 @@ class ExportedChat(msgspec.Struct, kw_only=True):
     """The attached files by their digests. A copy that has been lost is absent."""
 
 
-def to_json(store: Store, chat_id: int) -> Iterator[bytes]:
-    """The store is read at once. The files are read as the result is, which any thread may do."""
-    messages, unsent = store.messages(chat_id), store.draft_attachments(chat_id)
-    shown = store.shown_ids(chat_id)
-    numbers: dict[int | None, int] = {key: number for number, key in enumerate(messages, 1)}
-    chat = ExportedChat(
-        title=_title(store, chat_id),
-        settings=store.settings(chat_id).without_grant(),
-        draft=store.draft(chat_id),
-        draft_attachments=tuple(map(FileRecord.of, unsent)),
+@dataclass(frozen=True)
+class ChatSnapshot:
+    """All that an export needs of the store, so that any thread may write it."""
+
+    title: str
+    settings: ChatSettings
+    draft: str
+    draft_attachments: tuple[Attachment, ...]
+    messages: dict[int, StoredMessage]
+    shown_ids: set[int]
+    branch: list[int]
+
+    @classmethod
+    def take(cls, store: Store, chat_id: int) -> "ChatSnapshot":
+        chat = store.chat(chat_id)
+        return cls(
+            chat.title if chat else "",
+            store.settings(chat_id).without_grant(),
+            store.draft(chat_id),
+            store.draft_attachments(chat_id),
+            store.messages(chat_id),
+            store.shown_ids(chat_id),
+            store.branch(chat_id),
+        )
+
+
+def to_json(chat: ChatSnapshot) -> Iterator[bytes]:
+    messages = chat.messages.values()
+    numbers: dict[int | None, int] = {key: number for number, key in enumerate(chat.messages, 1)}
+    exported = ExportedChat(
+        title=chat.title,
+        settings=chat.settings,
+        draft=chat.draft,
+        draft_attachments=tuple(map(FileRecord.of, chat.draft_attachments)),
         messages=[
             ExportedMessage(
                 numbers[message.id],
@@ -67,22 +92,23 @@ def to_json(store: Store, chat_id: int) -> Iterator[bytes]:
                 message.role,
                 message.content,
                 message.reasoning,
-                message.id in shown,
+                message.id in chat.shown_ids,
                 message.created_at,
                 message.generation,
                 message.rounds,
                 tuple(map(FileRecord.of, message.attachments)),
             )
-            for message in messages.values()
+            for message in messages
         ],
     )
-    items = chain(unsent, *(message.attachments for message in messages.values()))
-    return _json_pieces(chat, {item.digest: item for item in items}.values())
-
-
-def _json_pieces(chat: ExportedChat, items: Iterable[Attachment]) -> Iterator[bytes]:
     # `files` is the last field and still empty, so its entries go before the two closing braces.
-    yield msgspec.json.format(msgspec.json.encode(chat)).removesuffix(b"}\n}")
+    yield msgspec.json.format(msgspec.json.encode(exported)).removesuffix(b"}\n}")
+    items = chain(chat.draft_attachments, *(message.attachments for message in messages))
+    yield from _file_entries({item.digest: item for item in items}.values())
+    yield b"}\n}\n"
+
+
+def _file_entries(items: Iterable[Attachment]) -> Iterator[bytes]:
     comma = ""
     for item in items:
         try:
@@ -94,22 +120,21 @@ def _json_pieces(chat: ExportedChat, items: Iterable[Attachment]) -> Iterator[by
             yield base64.b64encode(data[start : start + _PIECE_BYTES])
         yield b'"'
         comma = ","
-    yield b"}\n}\n"
 
 
-def to_markdown(store: Store, chat_id: int) -> str:
+def to_markdown(chat: ChatSnapshot) -> Iterator[bytes]:
     """The branch on show. Reasoning is quoted above its answer."""
-    sections = [f"# {_title(store, chat_id)}"]
-    if system_prompt := store.settings(chat_id).system_prompt:
-        sections += ["## System", system_prompt]
-    for message in map(store.message, store.branch(chat_id)):
+    sections = [f"# {chat.title}"]
+    if chat.settings.system_prompt:
+        sections += ["## System", chat.settings.system_prompt]
+    for message in (chat.messages[key] for key in chat.branch):
         model = message.generation and message.generation.model_label
         sections.append(f"## {model or message.role.capitalize()}")
         sections += (f"Attached: {item.name}" for item in message.attachments)
         for each in message.rounds:
             sections += _round_sections(each)
         sections += [_quoted(message.reasoning), message.content]
-    return "\n\n".join(filter(None, sections)) + "\n"
+    yield ("\n\n".join(filter(None, sections)) + "\n").encode()
 
 
 def _round_sections(written: Round) -> list[str]:
@@ -130,8 +155,3 @@ def _quoted(text: str) -> str:
 def _fenced(text: str, language: str = "") -> str:
     fence = max(["``", *re.findall("`+", text)], key=len) + "`"
     return f"{fence}{language}\n{text}\n{fence}"
-
-
-def _title(store: Store, chat_id: int) -> str:
-    chat = store.chat(chat_id)
-    return chat.title if chat else ""

@@ -1,7 +1,8 @@
 """Reading a chat from our own JSON, or from a list of messages in OpenAI's style."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import replace
 from functools import cache
 from itertools import chain
@@ -13,15 +14,16 @@ import msgspec
 from rushlight.chat.messages import MAX_MESSAGE_CHARACTERS
 from rushlight.engine.sampling import SamplingOptions
 from rushlight.errors import RushlightError
-from rushlight.history.exporting import FORMAT, VERSION, ExportedChat
+from rushlight.history.exporting import FORMAT, VERSION, ExportedChat, ExportedMessage
 from rushlight.history.files import FileRecord, KeptFiles
 from rushlight.history.message_lists import from_message_list
-from rushlight.history.records import StoredMessage
 from rushlight.history.store import Store
 from rushlight.media.attach import attach_bytes
 from rushlight.media.attachment import Attachment
 
 MAX_FILE_BYTES = 1_000_000_000
+
+_STEP_MESSAGES, _STEP_CHARACTERS = 100, 100_000
 
 
 def read_chat(path: Path, kept: KeptFiles) -> ExportedChat:
@@ -29,7 +31,7 @@ def read_chat(path: Path, kept: KeptFiles) -> ExportedChat:
     try:
         if path.stat().st_size > MAX_FILE_BYTES:
             raise RushlightError(f"the limit is {MAX_FILE_BYTES // 10**6:,} MB")
-        chat = _parse(json.loads(path.read_bytes()))
+        chat = _parse(_load(path.read_bytes()))
         files, chat.files = chat.files, {}
         msgspec.json.encode(chat)  # Finds half a surrogate pair, which JSON allows and SQLite not.
         _check(chat)
@@ -45,6 +47,17 @@ def read_chat(path: Path, kept: KeptFiles) -> ExportedChat:
         if (data := files.pop(record.digest, None)) is not None:
             kept.keep(replace(kept.attachment(record), source=data))
     return chat
+
+
+def _load(data: bytes) -> Any:
+    # No other thread runs while JSON is parsed. So the files, which are most of a large export, are
+    # passed over at first and then taken one by one.
+    with suppress(KeyError, msgspec.DecodeError):
+        fields = msgspec.json.decode(data, type=dict[str, msgspec.Raw])
+        encoded = msgspec.json.decode(fields.pop("files"), type=dict[str, msgspec.Raw])
+        files = {digest: msgspec.json.decode(each, type=bytes) for digest, each in encoded.items()}
+        return {name: json.loads(bytes(each)) for name, each in fields.items()} | {"files": files}
+    return json.loads(data)
 
 
 def _parse(document: Any) -> ExportedChat:
@@ -97,34 +110,56 @@ def _check(chat: ExportedChat) -> None:
         seen.add(message.id)
 
 
-def add_chat(store: Store, chat: ExportedChat) -> int:
-    """Add what `read_chat` gave to the store, whole or not at all, and return its id."""
+def add_chat(store: Store, chat: ExportedChat) -> Iterator[int | None]:
+    """Add what `read_chat` gave to the store in short steps, of which the last gives its id.
+
+    Until then the chat counts as deleted, so one that is not finished is never seen, and is erased.
+    """
 
     def attachments(records: Iterable[FileRecord]) -> tuple[Attachment, ...]:
         return tuple(map(store.files.attachment, records))
 
-    added: dict[int, StoredMessage] = {}
     with store.transaction():
         chat_id = store.create_chat()
-        if chat.title:
-            store.rename(chat_id, chat.title)
-        for message in chat.messages:
-            added[message.id] = store.add_message(
-                chat_id,
-                None if message.parent is None else added[message.parent].id,
-                message.role,
-                message.content,
-                message.reasoning,
-                message.generation,
-                message.created_at,
-                rounds=message.rounds,
-                attachments=attachments(message.attachments),
-            )
-        for message in chat.messages:
-            if message.shown:
-                store.choose_version(added[message.id])
+        store.set_deleted(chat_id, True)
+    ids: dict[int | None, int] = {}
+    for batch in _batches(chat.messages):
+        with store.database.transaction(durable=False):
+            for message in batch:
+                ids[message.id] = store.add_message(
+                    chat_id,
+                    ids.get(message.parent),
+                    message.role,
+                    message.content,
+                    message.reasoning,
+                    message.generation,
+                    message.created_at,
+                    rounds=message.rounds,
+                    attachments=attachments(message.attachments),
+                ).id
+        yield None
     store.hold_settings(chat_id, chat.settings.without_grant())
     store.hold_draft(chat_id, chat.draft)
     store.hold_draft_attachments(chat_id, attachments(chat.draft_attachments))
     store.flush()
-    return chat_id
+    # Adding a message shows it, so only a choice of an earlier version is left to make.
+    latest = {message.parent: message.id for message in chat.messages}
+    chosen = {message.parent: message.id for message in chat.messages if message.shown}
+    with store.transaction():
+        for _, key in chosen.items() - latest.items():
+            store.choose_version(store.message(ids[key]))
+        if chat.title:
+            store.rename(chat_id, chat.title)
+        store.set_deleted(chat_id, False)
+    yield chat_id
+
+
+def _batches(messages: Iterable[ExportedMessage]) -> Iterator[list[ExportedMessage]]:
+    batch, size = [], 0
+    for message in messages:
+        batch.append(message)
+        size += len(message.content) + len(message.reasoning)
+        if len(batch) == _STEP_MESSAGES or size >= _STEP_CHARACTERS:
+            yield batch
+            batch, size = [], 0
+    yield batch

@@ -1,20 +1,21 @@
 """What can be done to a chat as a whole: start, rename, pin, delete, export and import."""
 
+from collections.abc import Iterator
 from concurrent.futures import Future
 from functools import partial
-from pathlib import Path
 from typing import Literal
 
-from PySide6.QtCore import QObject, QPoint, Qt
-from PySide6.QtWidgets import QFileDialog
+from PySide6.QtCore import QObject, QPoint, Qt, QTimer
 
-from rushlight.history.exporting import ExportedChat, to_json, to_markdown
+from rushlight.history.exporting import ChatSnapshot, ExportedChat, to_json, to_markdown
 from rushlight.history.importing import add_chat, read_chat
 from rushlight.ui.chat_page import ChatPage
-from rushlight.ui.saving import ask_where, documents, save
+from rushlight.ui.saving import ask_for_json, ask_where, save
 from rushlight.ui.sidebar import Sidebar
 from rushlight.ui.widgets import add_item, popup_menu
 from rushlight.ui.workspace import Workspace
+
+_EXPORTS = {"md": ("Markdown", to_markdown), "json": ("JSON", to_json)}
 
 
 class ChatCommands(QObject):
@@ -25,8 +26,7 @@ class ChatCommands(QObject):
             workspace.notices,
             workspace.turns,
         )
-        self._autosave, self._page, self._sidebar = workspace.autosave, page, sidebar
-        self._workspace = workspace
+        self._workspace, self._page, self._sidebar = workspace, page, sidebar
         self._deleted: list[int] = []
         sidebar.new_chat.clicked.connect(self.new)
         sidebar.list.menu_requested.connect(self._show_menu)
@@ -40,8 +40,7 @@ class ChatCommands(QObject):
 
     def new(self) -> None:
         with self._notices.reporting():
-            self._autosave.now()
-            self._open(self._store.blank_chat())
+            self._page.open(self._store.blank_chat())
 
     def toggle_pin(self, chat_id: int) -> None:
         with self._notices.reporting():
@@ -62,7 +61,7 @@ class ChatCommands(QObject):
             self._deleted.append(chat_id)
             self._sidebar.refresh()
             if next_id != shown:
-                self._open(next_id)
+                self._page.open(next_id)
             undo = "Undo", self.undo_delete
             self._notices.post("action", f"Deleted “{chat.title}”.", undo, error=False, seconds=12)
 
@@ -71,36 +70,32 @@ class ChatCommands(QObject):
             with self._notices.reporting():
                 self._store.set_deleted(self._deleted[-1], False)
                 self._notices.clear("action")
-                self._open(self._deleted.pop())
+                self._page.open(self._deleted.pop())
 
     def export(self, chat_id: int, extension: Literal["md", "json"]) -> None:
         with self._notices.reporting():
-            chat, kind = self._store.chat(chat_id), "JSON" if extension == "json" else "Markdown"
+            chat, (kind, write) = self._store.chat(chat_id), _EXPORTS[extension]
             if path := ask_where(self._page, kind, chat.title if chat else "", extension):
-                pieces = (
-                    to_json(self._store, chat_id)
-                    if extension == "json"
-                    else [to_markdown(self._store, chat_id).encode()]
-                )
+                pieces = write(ChatSnapshot.take(self._store, chat_id))
                 save(self._workspace, self._notices, path, pieces)
 
     def import_file(self) -> None:
-        path, _ = QFileDialog.getOpenFileName(
-            self._page, "Import a chat", str(documents()), "JSON (*.json);;All files (*)"
-        )
-        if path:
-            self._notices.post("action", f"Importing {Path(path).name}…", error=False)
-            read = partial(read_chat, Path(path), self._store.files)
+        if path := ask_for_json(self._page, "Import a chat"):
+            self._notices.post("action", f"Importing {path.name}…", error=False)
+            read = partial(read_chat, path, self._store.files)
             self._workspace.background.run(read, self._on_read)
 
     def _on_read(self, outcome: Future[ExportedChat]) -> None:
         with self._notices.reporting():
-            self._open(add_chat(self._store, outcome.result()))
-            self._notices.clear("action")
+            self._add(add_chat(self._store, outcome.result()))
 
-    def _open(self, chat_id: int) -> None:
-        self._sidebar.refresh()
-        self._page.open(chat_id)
+    def _add(self, steps: Iterator[int | None]) -> None:
+        with self._notices.reporting():
+            if chat_id := next(steps):
+                self._page.open(chat_id)
+                self._notices.clear("action")
+            else:
+                QTimer.singleShot(0, self, partial(self._add, steps))
 
     def _rename(self, chat_id: int, title: str) -> None:
         with self._notices.reporting():

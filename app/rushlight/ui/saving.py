@@ -1,4 +1,4 @@
-"""Asking where a file should go, and writing it there off the GUI thread."""
+"""Asking where a document is or should go, and writing it off the GUI thread."""
 
 import re
 from collections.abc import Iterable
@@ -16,14 +16,20 @@ from rushlight.ui.workspace import Workspace
 _UNFIT_FOR_FILE_NAMES = re.compile(r'[\\/:*?"<>|\x00-\x1f]')
 
 
-def documents() -> Path:
+def _documents() -> Path:
     return Path(QStandardPaths.writableLocation(QStandardPaths.StandardLocation.DocumentsLocation))
+
+
+def ask_for_json(parent: QWidget, title: str) -> Path | None:
+    kinds = "JSON (*.json);;All files (*)"
+    path, _ = QFileDialog.getOpenFileName(parent, title, str(_documents()), kinds)
+    return Path(path) if path else None
 
 
 def ask_where(parent: QWidget, kind: str, name: str, extension: str) -> str:
     """The chosen path, or nothing."""
     name = _UNFIT_FOR_FILE_NAMES.sub(" ", name[:60]).strip(". …")
-    suggested = documents() / f"{name or 'Chat'}.{extension}"
+    suggested = _documents() / f"{name or 'Chat'}.{extension}"
     return QFileDialog.getSaveFileName(
         parent, f"Export as {kind}", str(suggested), f"{kind} (*.{extension})"
     )[0]

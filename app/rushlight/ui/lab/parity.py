@@ -4,7 +4,7 @@ from concurrent.futures import Future
 from functools import partial
 from pathlib import Path
 
-from PySide6.QtWidgets import QFileDialog, QFrame, QWidget
+from PySide6.QtWidgets import QFrame, QWidget
 
 from rushlight.engine.files import read_text
 from rushlight.errors import RushlightError
@@ -14,7 +14,7 @@ from rushlight.ui.lab.errands import Errands
 from rushlight.ui.lab.parts import Activity, ModelChoice, card, plain_text
 from rushlight.ui.lab.token_view import Piece, TokenView, probability_key, wash_of
 from rushlight.ui.lab.workbench import Workbench
-from rushlight.ui.saving import documents
+from rushlight.ui.saving import ask_for_json
 from rushlight.ui.text_input import TextInput
 from rushlight.ui.theme import font
 from rushlight.ui.widgets import (
@@ -86,11 +86,7 @@ class ParityPage(QWidget):
         return form
 
     def _open(self) -> None:
-        path, _ = QFileDialog.getOpenFileName(
-            self, "Open a record", str(documents()), "JSON (*.json);;All files (*)"
-        )
-        if path:
-            file = Path(path)
+        if file := ask_for_json(self, "Open a record"):
             self._bench.workspace.background.run(partial(_read, file), partial(self._on_read, file))
 
     def _on_read(self, file: Path, outcome: Future[Record]) -> None:
