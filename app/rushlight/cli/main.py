@@ -78,7 +78,10 @@ def main() -> NoReturn:
             # A model may write any character, whatever the terminal's encoding.
             stream.reconfigure(encoding=encoding, errors="backslashreplace")
     try:
-        sys.exit(commands.main(prog_name="rushlight", standalone_mode=False))
+        # On Windows click would take a prompt or `--regex .*` for a pattern of file names.
+        sys.exit(
+            commands.main(prog_name="rushlight", standalone_mode=False, windows_expand_args=False)
+        )
     except click.exceptions.NoArgsIsHelpError as error:
         _fail(error.format_message(), error.exit_code)
     except click.ClickException as error:
