@@ -4,9 +4,11 @@ VENV := .venv
 BIN := $(VENV)/bin
 PIP := -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 NATIVE := $(shell find native -type f)
+PACKAGED := $(shell find app registry resources packaging/notices -type f ! -name "*.pyc")
+LINUX := $(filter Linux,$(shell uname))
 CPP := $(filter %.cpp %.h,$(NATIVE)) $(wildcard benchmarks/*.cpp tests/native/*.cpp tests/native/*/*.h)
 
-.PHONY: run test lint format reference bench help prerequisites
+.PHONY: run test lint format fuzz sanitize reference bench wheel app test-packages help prerequisites
 
 run: $(VENV)/.built  ## Open the window, or the terminal chat where there is no display
 	@$(BIN)/rushlight
@@ -27,15 +29,33 @@ format: $(VENV)/.dev  ## Format the code and rewrite the generated pages
 	@$(BIN)/clang-format -i $(CPP)
 	$(BIN)/python docs/generate.py
 
+fuzz: $(VENV)/.dev  ## Fuzz our own parsers; FUZZ holds the options
+	@$(BIN)/python $(PIP) atheris
+	$(BIN)/python -m tests.fuzz $(FUZZ)
+
+# Python is not built with them, so their runtime is preloaded. It never frees everything.
+sanitize: .venv-sanitize/.built  ## Test the native code under AddressSanitizer and UBSan; Linux, GCC
+	LD_PRELOAD="$$($(CXX) -print-file-name=libasan.so) $$($(CXX) -print-file-name=libstdc++.so)" \
+	ASAN_OPTIONS=detect_leaks=0 .venv-sanitize/bin/pytest --capture=sys tests/engine
+
 reference: .venv-reference/.built  ## Remake the recorded results, then compare live; needs LIBLLAMA
 	PATH="$(CURDIR)/.venv-reference/bin:$$PATH" .venv-reference/bin/python -m tests.reference.record
-	PATH="$(CURDIR)/.venv-reference/bin:$$PATH" .venv-reference/bin/pytest -m "" --ignore tests/ui
+	PATH="$(CURDIR)/.venv-reference/bin:$$PATH" .venv-reference/bin/pytest -m "not packages" --ignore tests/ui
 
 bench: .venv-reference/.built  ## Measure against the stock runtime; BENCH holds the options
 	PATH="$(CURDIR)/.venv-reference/bin:$$PATH" .venv-reference/bin/python -m benchmarks.runtime $(BENCH)
 
+wheel: build/wheel/.built  ## Build the source package and the wheel, in dist/
+
+app: wheel  ## Build the application that needs no Python, in dist/
+	@PYTHON=$(PYTHON) packaging/app/build.sh dist/*.whl
+
+test-packages: app $(VENV)/.dev  ## Install each package outside the checkout, and chat with it
+	@$(BIN)/python $(PIP) uv
+	$(BIN)/pytest -m packages tests/packages
+
 help:
-	@sed -n 's/^\([a-z]*\):.*## /\1\t/p' Makefile | expand -t 12
+	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile | expand -t 15
 
 prerequisites:
 	@$(PYTHON) packaging/prerequisites.py "$(CXX)"
@@ -49,7 +69,8 @@ prerequisites:
 	@$*/bin/python $(PIP) --no-deps --upgrade --target $*/sdk executorch
 	@touch $@
 
-install = PATH="$(CURDIR)/$(1)/bin:$$PATH" CMAKE_PREFIX_PATH="$(CURDIR)/$(1)/sdk/executorch" \
+with_tools = PATH="$(CURDIR)/$(1)/bin:$$PATH" CMAKE_PREFIX_PATH="$(CURDIR)/$(1)/sdk/executorch"
+install = $(call with_tools,$(1)) \
 	SKBUILD_BUILD_DIR=$(1)/build $(1)/bin/python $(PIP) --no-build-isolation --editable "$(2)"
 
 $(VENV)/.built: $(VENV)/.tools pyproject.toml $(NATIVE)
@@ -63,6 +84,19 @@ $(VENV)/.dev: $(VENV)/.built
 
 .venv-reference/.built: .venv-reference/.tools pyproject.toml $(NATIVE)
 	@$(call install,.venv-reference,.[dev$(comma)export])
+	@touch $@
+
+.venv-sanitize/.built: .venv-sanitize/.tools pyproject.toml $(NATIVE)
+	@SKBUILD_CMAKE_DEFINE=RUSHLIGHT_SANITIZE=ON $(call install,.venv-sanitize,.[dev])
+	@touch $@
+
+# The wheel is built from the source package, which shows that to be whole.
+build/wheel/.built: $(VENV)/.tools pyproject.toml README.md $(NATIVE) $(PACKAGED)
+	@$(BIN)/python $(PIP) build $(if $(LINUX),auditwheel patchelf)
+	@rm -rf build/wheel dist/*.whl dist/*.tar.gz && mkdir -p dist
+	$(call with_tools,$(VENV)) python -m build --quiet --no-isolation --skip-dependency-check -o build/wheel
+	$(if $(LINUX),$(call with_tools,$(VENV)) auditwheel repair -w dist build/wheel/*.whl,cp build/wheel/*.whl dist)
+	@cp build/wheel/*.tar.gz dist
 	@touch $@
 
 comma := ,
