@@ -7,16 +7,17 @@ import platform
 from rushlight.errors import RushlightError
 
 # Library: its package on Debian and Ubuntu, and on Fedora.
-_ALWAYS = {
+QT_LIBRARIES = {
     "libEGL.so.1": ("libegl1", "libglvnd-egl"),
     "libGL.so.1": ("libgl1", "libglvnd-glx"),
     "libX11.so.6": ("libx11-6", "libX11"),
     "libdbus-1.so.3": ("libdbus-1-3", "dbus-libs"),
     "libfontconfig.so.1": ("libfontconfig1", "fontconfig"),
     "libglib-2.0.so.0": ("libglib2.0-0", "glib2"),
+    "libgssapi_krb5.so.2": ("libgssapi-krb5-2", "krb5-libs"),
     "libxkbcommon.so.0": ("libxkbcommon0", "libxkbcommon"),
 }
-_X11 = {
+X11_LIBRARIES = {
     "libX11-xcb.so.1": ("libx11-xcb1", "libX11-xcb"),
     "libxcb-cursor.so.0": ("libxcb-cursor0", "xcb-util-cursor"),
     "libxcb-icccm.so.4": ("libxcb-icccm4", "xcb-util-wm"),
@@ -39,7 +40,7 @@ def require_qt_libraries() -> None:
         return
     default = "wayland" if os.environ.get("WAYLAND_DISPLAY") else "xcb"
     on_x11 = (os.environ.get("QT_QPA_PLATFORM") or default).startswith("xcb")
-    needed = _ALWAYS | _X11 if on_x11 else _ALWAYS
+    needed = QT_LIBRARIES | X11_LIBRARIES if on_x11 else QT_LIBRARIES
     if missing := [packages for library, packages in needed.items() if not _loads(library)]:
         debian, fedora = (" ".join(sorted(set(names))) for names in zip(*missing, strict=True))
         raise RushlightError(

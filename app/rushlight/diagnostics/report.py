@@ -16,7 +16,7 @@ from rushlight.diagnostics import desktop, logs
 from rushlight.errors import RushlightError
 from rushlight.models.library import ModelLibrary
 
-_LIBRARIES = ("PySide6-Essentials", "numpy", "tokenizers", "llguidance", "huggingface_hub")
+LIBRARIES = ("PySide6-Essentials", "numpy", "tokenizers", "llguidance", "huggingface_hub")
 
 
 def report(home: Path) -> str:
@@ -26,7 +26,7 @@ def report(home: Path) -> str:
         "Rushlight": lambda: __version__,
         "Python": platform.python_version,
         "System": platform.platform,
-        **{name: partial(metadata.version, name) for name in _LIBRARIES},
+        **{name: partial(metadata.version, name) for name in LIBRARIES},
         "SQLite": lambda: sqlite3.sqlite_version,
         "Vector path": _vector_path,
         "Threads": _threads,
