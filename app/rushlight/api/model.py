@@ -100,8 +100,7 @@ class Model:
 
 def load(name: str) -> Model:
     """An installed model, named as on the command line. Nothing is downloaded."""
-    if (model := ModelLibrary(data_folder()).installed(name)) is None:
-        raise RushlightError(f"{name} is not installed. Run `rushlight models pull {name}`.")
+    model = ModelLibrary(data_folder()).require_installed(name)
     return Model(model.name, Session(Chat.load(model.files), model.sampling))
 
 

@@ -1,7 +1,6 @@
 """A model's cache and its two loops, with no template, parser or format."""
 
 import operator
-import secrets
 from collections.abc import Iterable, Iterator, Mapping
 from threading import Event
 from typing import Any
@@ -73,8 +72,7 @@ class Runner:
 
     def _generate(self, options: SamplingOptions, cancel: Event) -> Iterator[int]:
         model = self._session.chat.model
-        seed = secrets.randbits(32) if options.seed is None else options.seed
-        sampler = model.make_sampler(options, seed, model.runner.tokens)
+        sampler = model.make_sampler(options, options.seeded().seed or 0, model.runner.tokens)
         # A step at a time, since the loop would leave its last token out of the cache.
         for _ in range(options.max_tokens or model.contract.context):
             step = next(model.runner.generate(sampler, model.end_ids, cancel, 1))

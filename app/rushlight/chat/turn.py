@@ -1,6 +1,5 @@
 """One reply: passes of the model, with the calls of each run before the next."""
 
-import secrets
 from collections.abc import Iterator
 from concurrent.futures import Future
 from dataclasses import astuple, replace
@@ -167,7 +166,5 @@ def _settled(request: TurnRequest) -> tuple[TurnRequest, Message | None]:
             raise RushlightError("There is no reply to continue.")
         messages, unfinished = messages[:-1], messages[-1]
     offer = request.tools if request.tools and request.tools.tools else None
-    sampling = request.sampling
-    if sampling.seed is None:
-        sampling = replace(sampling, seed=secrets.randbits(32))
+    sampling = request.sampling.seeded()
     return replace(request, messages=messages, sampling=sampling, tools=offer), unfinished

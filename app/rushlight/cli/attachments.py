@@ -1,18 +1,17 @@
 """The files that `rushlight chat` sends with a message."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import click
 
 from rushlight.cli.reply_output import note
+from rushlight.cli.sampling_flags import Command
 from rushlight.errors import RushlightError
 from rushlight.media.attach import attach_file
 from rushlight.media.attachment import Attachment
 from rushlight.models.library import InstalledModel, ModelLibrary
-
-Command = TypeVar("Command", bound=Callable[..., Any])
 
 
 def attachment_flags(command: Command) -> Command:
@@ -40,7 +39,7 @@ def read_attachment(path: Path) -> Attachment:
     return item
 
 
-def typed_path(text: str) -> Path:
+def dropped_path(text: str) -> Path:
     """A file that is dropped on a terminal arrives in quotes, or with its spaces escaped."""
     if not (name := text.strip().strip("'\"").replace("\\ ", " ")):
         raise RushlightError("Name a file: /attach FILE.")

@@ -1,8 +1,7 @@
 """`rushlight chat`: one reply, or a conversation in the terminal."""
 
 import sys
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -16,11 +15,10 @@ from rushlight.chat.policy import OWN
 from rushlight.cli.attachments import (
     attachment_flags,
     check_attachments,
-    read_attachment,
     require_kinds,
     take_attachments,
-    typed_path,
 )
+from rushlight.cli.conversation import ask, converse
 from rushlight.cli.models import pull_with_progress
 from rushlight.cli.reply_flags import reply_flags, take_format, take_tools
 from rushlight.cli.reply_output import Output, note
@@ -104,8 +102,10 @@ def chat(
     output = Output(as_json=as_json, allow_calls=yes, after_reply=keep)
     if prompt is None:
         note(f"{installed.display_name}. Ctrl+C stops a reply, /new starts over, /quit leaves.")
-        _converse(session, request, output, attached, check)
-    elif _ask(session, request, _question(prompt, attached), output).finish_reason == "cancelled":
+        converse(session, request, output, attached, check)
+        return
+    question = Message("user", prompt, attachments=tuple(attached))
+    if ask(session, request, question, output).finish_reason == "cancelled":
         raise Cancelled
 
 
@@ -134,10 +134,6 @@ def _read_prompt(prompt: str, *, may_be_empty: bool) -> str:
     return prompt
 
 
-def _question(text: str, attached: Sequence[Attachment]) -> Message:
-    return Message("user", text, attachments=tuple(attached))
-
-
 def _default_model(library: ModelLibrary, attached: Sequence[Attachment]) -> str:
     kinds = {item.kind for item in attached}
     for entry in sorted(library.entries(), key=lambda entry: not kinds <= {*entry.modalities}):
@@ -150,83 +146,3 @@ def _default_model(library: ModelLibrary, attached: Sequence[Attachment]) -> str
     ):
         return _FIRST_MODEL
     raise RushlightError(f"No model is installed. Try `rushlight chat -m {_FIRST_MODEL}`.")
-
-
-def _ask(session: "Chat", so_far: TurnRequest, question: Message, output: Output) -> Reply:
-    request = replace(so_far, messages=(*so_far.messages, question))
-    reply = output.show_turn(session, request)
-    if reply.finish_reason == "error":
-        raise RushlightError(reply.error)
-    if reply.dropped_messages:
-        note(f"The oldest {reply.dropped_messages} messages no longer fit the context.")
-    if reply.finish_reason == "length" and not output.as_json:
-        full = len(reply.prompt_tokens) + len(reply.tokens) >= session.context_length
-        note(
-            "The reply was cut: " + ("the context is full." if full else "it reached --max-tokens.")
-        )
-    if reply.finish_reason == "max_tool_turns" and not output.as_json:
-        note("The model used up its rounds of tool calls (--max-tool-rounds).")
-    return reply
-
-
-def _converse(
-    session: "Chat",
-    opening: TurnRequest,
-    output: Output,
-    attached: list[Attachment],
-    check: Callable[[Sequence[Attachment]], None],
-) -> None:
-    so_far = opening
-    for line in _lines():
-        if line.strip() in ("/quit", "/exit"):
-            return
-        if line.strip() == "/new":
-            so_far = opening
-            continue
-        if line.strip() == "/detach":
-            attached = []
-            continue
-        question = _question(line, attached)
-        try:
-            if line.split()[0] == "/attach":
-                item = read_attachment(typed_path(line.strip().removeprefix("/attach")))
-                check([item])
-                attached.append(item)
-                note(f"{item.name} goes with your next message.")
-                continue
-            reply = _ask(session, so_far, question, output)
-        except RushlightError as error:
-            # A script's later lines would get answers to a chat with a turn missing.
-            if not sys.stdin.isatty():
-                raise
-            note(f"Error: {error}")
-            if attached:
-                note("The attached files are kept for your next message. /detach removes them.")
-            continue
-        if reply.withdrawn:
-            note("Stopped. The message was not sent; the Up key brings it back.")
-            continue
-        turn, attached = (question, reply.as_message()), []
-        so_far = replace(so_far, messages=(*so_far.messages, *turn))
-        if sys.stdin.isatty():
-            stopped = "Stopped. " * (reply.finish_reason == "cancelled")
-            speed = reply.timings.decode_tokens_per_s
-            note(f"{stopped}{len(reply.tokens)} tokens, {speed:.0f} tokens/s\n")
-
-
-def _lines() -> Iterator[str]:
-    """The messages that the user types, or that a script pipes in, one a line."""
-    if not sys.stdin.isatty():
-        with click.open_file("-", encoding="utf-8-sig", errors="surrogateescape") as source:
-            yield from (line.rstrip("\n") for line in source if line.strip())
-        return
-    with suppress(ImportError):
-        import readline  # noqa: F401 (importing it gives `input` its line editing)
-    while True:
-        try:
-            line = input("> ")
-        except EOFError:
-            click.echo(err=True)
-            return
-        if line.strip():
-            yield line

@@ -50,6 +50,8 @@ def export(
     from rushlight.export.folder import export_folder
 
     if not all(map(importlib.util.find_spec, ("torch", "executorch"))):
-        raise RushlightError("Exporting needs torch and executorch: install `rushlight[export]`.")
+        raise RushlightError(
+            'Exporting needs torch and executorch. In a checkout, run `pip install ".[export]"`.'
+        )
     chunk = min(Recipe.chunk, context - 1) if chunk is None else chunk
     click.echo(export_folder(checkpoint, output, Recipe(precision, context, chunk), graph))

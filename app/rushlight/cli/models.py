@@ -1,25 +1,20 @@
 """`rushlight models`: everything that the models page does."""
 
 import json
-import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
 
 import click
 
+from rushlight.cli.model_listing import entry_json, print_details, print_list, registry_details
+from rushlight.cli.progress_bar import progress_bar
 from rushlight.cli.terminal import printable
-from rushlight.errors import Cancelled, RushlightError
+from rushlight.errors import RushlightError
 from rushlight.models.entries import TRAITS, Entry, VariantEntry
 from rushlight.models.library import InstalledModel, ModelLibrary
-from rushlight.models.progress import OnProgress, Progress, Reporter, Stage, format_size
+from rushlight.models.progress import Progress, Reporter, format_size
 from rushlight.models.records import ImportRequest
 from rushlight.models.sources import LocalProgram, default_name, parse_source
 from rushlight.paths import data_folder
-
-if TYPE_CHECKING:
-    from rushlight.models.memory import Memory
 
 
 def pull_with_progress(library: ModelLibrary, name: str) -> InstalledModel:
@@ -32,7 +27,7 @@ def pull_with_progress(library: ModelLibrary, name: str) -> InstalledModel:
     _, variant = _find(library, name)
     if variant.runnable and (warning := Memory.measure().warning(variant)):
         click.echo(f"Warning: {warning}", err=True)
-    with _progress_bar(name, resumable=True) as on_progress:
+    with progress_bar(name, resumable=True) as on_progress:
         return library.pull(name, on_progress)
 
 
@@ -59,19 +54,12 @@ def list_models(
     entries = [entry for entry in library.entries() if entry.matches(" ".join(words), only)]
     memory = Memory.measure()
     if as_json:
-        click.echo(json.dumps([_entry_json(entry, memory) for entry in entries], indent=2))
+        click.echo(json.dumps([entry_json(entry, memory) for entry in entries], indent=2))
         return
     if not entries:
         click.echo("No model matches.", err=True)
         return
-    rows = [("MODEL", "SIZE", "CONTEXT", "FEATURES", "STATE")]
-    for entry in entries:
-        features = ", ".join(t for t in TRAITS if t in entry.traits and t != "installed")
-        for variant in entry.variants:
-            if variant is entry.default or variant.runnable:
-                name = entry.id if variant is entry.default else variant.name
-                rows.append((name, *_measures(variant), features, _state(variant, memory)))
-    _print_rows(rows, right_aligned=(1, 2))
+    print_list(entries, memory)
     click.echo(
         f"\n{format_size(library.disk_use())} used in {library.folder}\n"
         "`rushlight models info MODEL` shows the licence and the phone-only variants.",
@@ -118,7 +106,7 @@ def import_model(
       a fine-tune of a built model: its folder, or OWNER/REPO
     """
     name = default_name(parse_source(source)) if name is None else name
-    with _progress_bar(name, resumable=True) as on_progress:
+    with progress_bar(name, resumable=True) as on_progress:
         request = ImportRequest(source, name, family, in_place, precision)
         model = library.import_model(request, on_progress)
     _print_installed(model)
@@ -147,7 +135,7 @@ def info(library: ModelLibrary, name: str, as_json: bool) -> None:
             raise RushlightError(f"{name} is not a .pte file on this machine.")
         details = declared(source.program)
     else:
-        details = _registry_details(*_find(library, library.full_name(name)))
+        details = registry_details(*_find(library, library.full_name(name)))
         if model := library.installed(name):
             details["sampling"] = dict(model.sampling)
             details["imported_from"] = model.record.imported_from
@@ -156,7 +144,7 @@ def info(library: ModelLibrary, name: str, as_json: bool) -> None:
     if as_json:
         click.echo(json.dumps(details, indent=2))
     else:
-        _print_rows([row for key, value in details.items() for row in _detail_rows(key, value)])
+        print_details(details)
 
 
 @models.command("check")
@@ -195,7 +183,7 @@ def family(library: ModelLibrary, name: str, family_id: str) -> None:
 def folder(library: ModelLibrary, move_to: Path | None) -> None:
     """Print where the models are kept."""
     if move_to:
-        with _progress_bar("models") as on_progress:
+        with progress_bar("models") as on_progress:
             library.move_folder(move_to, on_progress)
     click.echo(library.folder)
 
@@ -212,141 +200,6 @@ def _print_installed(model: InstalledModel) -> None:
     )
 
 
-def _measures(variant: VariantEntry) -> tuple[str, str]:
-    return (
-        format_size(variant.size) if variant.size else "?",
-        f"{variant.context:,}" if variant.context else "?",
-    )
-
-
-def _state(variant: VariantEntry, memory: "Memory") -> str:
-    if variant.downloaded is not None:
-        total = f" of {format_size(variant.download_size)}" if variant.download_size else ""
-        return f"unfinished, {format_size(variant.downloaded)}{total}"
-    states = {
-        "installed": variant.installed,
-        "damaged": variant.damage,
-        "phone only": not variant.runnable,
-        "may not fit in memory": variant.runnable and memory.fits(variant) is False,
-    }
-    return ", ".join(state for state, holds in states.items() if holds)
-
-
-def _entry_json(entry: Entry, memory: "Memory") -> dict[str, Any]:
-    return {
-        "id": entry.id,
-        "name": entry.display_name,
-        "family": entry.family.id,
-        "licence": entry.licence or None,
-        "modalities": entry.modalities,
-        "tool_format": entry.family.tool_format,
-        "reasoning": "reasoning" in entry.traits,
-        "variants": [
-            {
-                "id": variant.id,
-                "backend": variant.backend,
-                "precision": variant.precision,
-                "runnable": variant.runnable,
-                "installed": variant.installed,
-                "default": variant is entry.default,
-                "problem": variant.why_not_runnable or variant.damage or None,
-                "size": variant.size,
-                "download_size": variant.download_size,
-                "downloaded": variant.downloaded,
-                "context": variant.context,
-                "memory": variant.memory,
-                "fits": memory.fits(variant),
-            }
-            for variant in entry.variants
-        ],
-    }
-
-
-def _registry_details(entry: Entry, variant: VariantEntry) -> dict[str, Any]:
-    return {
-        "model": variant.name,
-        "family": entry.family.id,
-        "licence": ". ".join(filter(None, [entry.licence, entry.licence_note])) or None,
-        "installed": variant.installed,
-        "problem": variant.why_not_runnable or variant.damage or None,
-        "variants": {other.id: other.why_not_runnable or "Runnable." for other in entry.variants},
-        "size": variant.size,
-        "memory": variant.memory,
-        "context": variant.context,
-        "modalities": list(entry.modalities),
-    }
-
-
-def _detail_rows(key: str, value: Any) -> list[tuple[str, str]]:
-    def spelt(value: Any) -> str:
-        if isinstance(value, bool):
-            return "yes" if value else "no"
-        return ", ".join(map(spelt, value)) if isinstance(value, list) else str(value)
-
-    if value is None:
-        return []
-    if isinstance(value, dict):
-        lines = [f"{name}: {spelt(item)}" for name, item in value.items()]
-    elif key in ("size", "memory", "working_memory"):
-        lines = [format_size(value)]
-    else:
-        lines = value if key == "operators" else [spelt(value)]
-    label = key.replace("_", " ").capitalize()
-    return [("" if index else label, line) for index, line in enumerate(lines)]
-
-
-def _print_rows(rows: "list[Any]", right_aligned: tuple[int, ...] = ()) -> None:
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    for row in rows:
-        cells = (
-            cell.rjust(width) if index in right_aligned else cell.ljust(width)
-            for index, (cell, width) in enumerate(zip(row, widths, strict=True))
-        )
-        click.echo(printable("  ".join(cells).rstrip()))
-
-
 def _print_note(progress: Progress) -> None:
     if progress.note:
         click.echo(printable(progress.note), err=True)
-
-
-@contextmanager
-def _progress_bar(subject: str, resumable: bool = False) -> Iterator[OnProgress]:
-    """A bar on a terminal, and one line a stage in a log."""
-    import rich.progress as columns
-    from rich.console import Console
-
-    bar = columns.Progress(
-        columns.TextColumn("{task.description}", markup=False),
-        columns.BarColumn(),
-        columns.DownloadColumn(),
-        columns.TransferSpeedColumn(),
-        columns.TimeRemainingColumn(),
-        console=Console(stderr=True),
-        transient=True,
-        disable=not sys.stderr.isatty(),
-        redirect_stdout=False,
-    )
-    stage: Stage | None = None
-
-    def show(progress: Progress) -> None:
-        nonlocal stage
-        if progress.stage is not stage:
-            stage = progress.stage
-            title = f"{subject}: {stage.value.lower()}"
-            for finished in bar.task_ids:
-                bar.remove_task(finished)
-            bar.add_task(title, total=progress.total or None, completed=progress.done)
-            if bar.disable:
-                size = f" {format_size(progress.total)}" if progress.total else ""
-                click.echo(title + size, err=True)
-        if progress.note:
-            bar.console.out(printable(progress.note), highlight=False)
-        bar.update(bar.task_ids[0], completed=progress.done)
-
-    try:
-        with bar:
-            yield show
-    except KeyboardInterrupt:
-        resume = f"Paused. `rushlight models pull {subject}` resumes it."
-        raise Cancelled(resume if resumable else "Stopped.") from None

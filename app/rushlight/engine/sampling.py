@@ -2,6 +2,7 @@
 
 import dataclasses
 import math
+import secrets
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal
@@ -154,6 +155,10 @@ class SamplingOptions:
         if unknown := values.keys() - {option.name for option in OPTIONS}:
             raise RushlightError(f"There is no sampling option named {min(unknown)!r}.")
         return dataclasses.replace(self, **values)
+
+    def seeded(self) -> "SamplingOptions":
+        """With a seed drawn if it has none, so that the reply can be repeated."""
+        return dataclasses.replace(self, seed=secrets.randbits(32)) if self.seed is None else self
 
 
 OPTIONS = tuple(

@@ -77,9 +77,9 @@ class Tokenizer:
 
     def dry_breakers(self, texts: Sequence[str]) -> list[tuple[int, ...]]:
         """The token sequences that contain one of `texts`, found as llama.cpp finds them."""
-        for text in texts:
-            if text not in self._breakers:
-                self._breakers[text] = self._sequences_containing(text)
+        if texts:  # Only the last ones are kept: each of a server's clients may have its own.
+            known = self._breakers
+            self._breakers = {t: known.get(t) or self._sequences_containing(t) for t in texts}
         return [sequence for text in texts for sequence in self._breakers[text]]
 
     def _sequences_containing(self, text: str) -> list[tuple[int, ...]]:

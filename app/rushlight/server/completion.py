@@ -1,6 +1,5 @@
 """One pass of the model for a client. Its calls are handed back, and never run."""
 
-import secrets
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from threading import Event
@@ -40,12 +39,9 @@ class Completion:
     def __init__(self, chat: Chat, order: Order, cancel: Event) -> None:
         self._chat, self._order, self._cancel = chat, order, cancel
         self._stops, self._notes = StopTexts(order.stops), Noting(order.top_logprobs or 0)
-        self._request = request = order.request
+        self._request = replace(order.request, sampling=order.request.sampling.seeded())
         if order.top_logprobs is not None:
             self._request = replace(self._request, policy=self._notes)
-        if request.sampling.seed is None:
-            sampling = replace(request.sampling, seed=secrets.randbits(32))
-            self._request = replace(self._request, sampling=sampling)
 
     def run(self) -> Iterator[Step]:
         """An empty piece once the request is known to be sound, then the text, then the ending."""

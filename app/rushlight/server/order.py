@@ -125,9 +125,7 @@ def read_order(data: bytes, library: ModelLibrary) -> Order:
 
 def find_model(library: ModelLibrary, name: str) -> InstalledModel:
     try:
-        if model := library.installed(name):
-            return model
-        raise RushlightError(f"{name} is not installed. Run `rushlight models pull {name}`.")
+        return library.require_installed(name)
     except RushlightError as error:
         raise Refusal(404, "model_not_found", str(error)) from error
 

@@ -1,0 +1,98 @@
+"""Questions and answers in the terminal."""
+
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+import click
+
+from rushlight.chat.messages import Message, Reply, TurnRequest
+from rushlight.cli.attachments import dropped_path, read_attachment
+from rushlight.cli.reply_output import Output, note
+from rushlight.errors import RushlightError
+from rushlight.media.attachment import Attachment
+
+if TYPE_CHECKING:
+    from rushlight.chat.session import Chat
+
+
+def ask(session: "Chat", so_far: TurnRequest, question: Message, output: Output) -> Reply:
+    request = replace(so_far, messages=(*so_far.messages, question))
+    reply = output.show_turn(session, request)
+    if reply.finish_reason == "error":
+        raise RushlightError(reply.error)
+    if reply.dropped_messages:
+        note(f"The oldest {reply.dropped_messages} messages no longer fit the context.")
+    if reply.finish_reason == "length" and not output.as_json:
+        full = len(reply.prompt_tokens) + len(reply.tokens) >= session.context_length
+        note(
+            "The reply was cut: " + ("the context is full." if full else "it reached --max-tokens.")
+        )
+    if reply.finish_reason == "max_tool_turns" and not output.as_json:
+        note("The model used up its rounds of tool calls (--max-tool-rounds).")
+    return reply
+
+
+def converse(
+    session: "Chat",
+    opening: TurnRequest,
+    output: Output,
+    attached: list[Attachment],
+    check: Callable[[Sequence[Attachment]], None],
+) -> None:
+    so_far = opening
+    for line in _lines():
+        if line.strip() in ("/quit", "/exit"):
+            return
+        if line.strip() == "/new":
+            so_far = opening
+            continue
+        if line.strip() == "/detach":
+            attached = []
+            continue
+        question = Message("user", line, attachments=tuple(attached))
+        try:
+            if line.split()[0] == "/attach":
+                item = read_attachment(dropped_path(line.strip().removeprefix("/attach")))
+                check([item])
+                attached.append(item)
+                note(f"{item.name} goes with your next message.")
+                continue
+            reply = ask(session, so_far, question, output)
+        except RushlightError as error:
+            # A script's later lines would get answers to a chat with a turn missing.
+            if not sys.stdin.isatty():
+                raise
+            note(f"Error: {error}")
+            if attached:
+                note("The attached files are kept for your next message. /detach removes them.")
+            continue
+        if reply.withdrawn:
+            note("Stopped. The message was not sent; the Up key brings it back.")
+            continue
+        turn, attached = (question, reply.as_message()), []
+        so_far = replace(so_far, messages=(*so_far.messages, *turn))
+        if sys.stdin.isatty():
+            stopped = "Stopped. " * (reply.finish_reason == "cancelled")
+            speed = reply.timings.decode_tokens_per_s
+            note(f"{stopped}{len(reply.tokens)} tokens, {speed:.0f} tokens/s\n")
+
+
+def _lines() -> Iterator[str]:
+    """The messages that the user types, or that a script pipes in, one a line."""
+    if not sys.stdin.isatty():
+        with click.open_file("-", encoding="utf-8-sig", errors="surrogateescape") as source:
+            yield from (line.rstrip("\n") for line in source if line.strip())
+        return
+    with suppress(ImportError):
+        import readline  # noqa: F401 (importing it gives `input` its line editing)
+    while True:
+        try:
+            line = input("> ")
+        except EOFError:
+            click.echo(err=True)
+            return
+        if line.strip():
+            yield line
