@@ -1,11 +1,15 @@
 """The vector paths that this CPU may lack, built apart and run under emulation."""
 
 import os
+import platform
 import shutil
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
+
+from rushlight.engine import _native
 
 HERE = Path(__file__).parent
 NATIVE = HERE.parents[1] / "native"
@@ -39,3 +43,28 @@ def test_neon_under_qemu(tmp_path):
 def test_avx512_through_simde(tmp_path):
     require(Path("/usr/include/simde").is_dir(), "libsimde-dev")
     check(tmp_path, "avx512", ["g++", "-O1", "-Wno-psabi", f"-I{HERE / 'emulated'}"])
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="emulates older x86-64 CPUs")
+@pytest.mark.parametrize(
+    ("cpu", "paths"),
+    [
+        ("Nehalem", "baseline"),
+        ("SandyBridge", "baseline"),
+        ("Haswell", "avx2 baseline"),
+        ("Haswell,-xsave", "baseline"),
+    ],
+)
+def test_an_older_cpu_is_offered_only_what_it_can_run(cpu, paths):
+    require(shutil.which("qemu-x86_64"), "qemu-user")
+    code = "from rushlight.engine import _native; print(*_native.vector_paths())"
+    command = ["qemu-x86_64", "-cpu", cpu, sys.executable, "-c", code]
+    result = subprocess.run(command, capture_output=True, text=True, check=True)
+    assert result.stdout.strip() == paths
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="asks Linux about the CPU")
+def test_this_cpu_is_offered_all_that_it_can_run():
+    flags = set(Path("/proc/cpuinfo").read_text().split())
+    needs = {"avx512": "avx512f", "avx2": "avx2", "neon": "asimd"}
+    assert _native.vector_paths() == [*(p for p in needs if needs[p] in flags), "baseline"]
