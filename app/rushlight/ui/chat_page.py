@@ -201,6 +201,7 @@ class ChatPage(QWidget):
         meter_due.timeout.connect(self._update_meter)
         self._turns.progressed.connect(lambda: meter_due.isActive() or meter_due.start())
         self._turns.draft_changed.connect(self._show_draft)
+        self._turns.stop_asked.connect(self._stop_waiting)
         self._turns.ended.connect(self._send_if_waiting)
 
     def _update_switches(self) -> None:
@@ -233,6 +234,7 @@ class ChatPage(QWidget):
 
     def _stop_waiting(self) -> None:
         self._send_when_free = False
+        self._update_hint()
 
     def _update_meter(self) -> None:
         turn, last = self._turns.current, self.conversation.last_generation

@@ -29,6 +29,9 @@ class Turns(QObject):
     started = Signal(int)
     progressed = Signal()
     ended = Signal(int)
+    stop_asked = Signal()
+    withdrawing = Signal(object)
+    """A question that is about to leave its chat for the draft."""
     draft_changed = Signal(int)
 
     def __init__(
@@ -94,6 +97,7 @@ class Turns(QObject):
         """Without `wait`, the reply ends as it stands, with no ids or timings from the worker."""
         if (turn := self.current) is None:
             return
+        self.stop_asked.emit()
         self._host.stop(turn.job)
         if not turn.has_written:
             self._withdraw(turn)
@@ -204,6 +208,7 @@ class Turns(QObject):
         self.current = None
         with self._notices.reporting():
             if turn.added and turn.added.role == "user":
+                self.withdrawing.emit(turn.added)
                 # Into the draft before out of the chat, so that the words are always somewhere.
                 self._store.add_to_draft(turn.chat_id, turn.added.content, turn.added.attachments)
                 self._autosave.now()

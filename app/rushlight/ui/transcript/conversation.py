@@ -44,6 +44,7 @@ class Conversation(QObject):
         requests.refused.connect(lambda why: self._notices.post("action", why))
         self._turns.started.connect(self._on_turn_started)
         self._turns.progressed.connect(self._on_turn_progressed)
+        self._turns.withdrawing.connect(self._move_edit_to_draft)
         self._turns.ended.connect(self.reload)
 
     def open(self, chat_id: int, message_id: int | None = None) -> None:
@@ -89,13 +90,8 @@ class Conversation(QObject):
             row.editor.setFocus()
 
     def move_edits_to_drafts(self) -> None:
-        """The window is closing, and an edit that was never sent is still the user's words."""
-        for message_id, text in list(self._open_edits.items()):
-            message = self._message(message_id)
-            if text != message.content:
-                parts = self._store.draft(message.chat_id), text
-                self._store.hold_draft(message.chat_id, "\n\n".join(filter(None, parts)))
-            self._end_edit(message)
+        for message_id in list(self._open_edits):
+            self._move_edit_to_draft(self._message(message_id))
 
     def focus_neighbour(self, step: int) -> bool:
         """Move the keyboard to the next or previous message. False past the last one."""
@@ -181,6 +177,15 @@ class Conversation(QObject):
                 )
                 self.reload()
             self._end_edit(message)
+
+    def _move_edit_to_draft(self, message: StoredMessage) -> None:
+        """Its editor is going, and an edit that was never sent is still the user's words."""
+        if (text := self._open_edits.get(message.id)) is None:
+            return
+        if text != message.content:
+            parts = self._store.draft(message.chat_id), text
+            self._store.hold_draft(message.chat_id, "\n\n".join(filter(None, parts)))
+        self._end_edit(message)
 
     def _end_edit(self, message: StoredMessage) -> None:
         self._open_edits.pop(message.id, None)
