@@ -245,6 +245,21 @@ def test_a_lost_copy_is_named_and_the_words_come_back(app, photo, data):
     assert app.draft() == "Again" and photo.name in app.notices.text("model")
 
 
+def test_a_lost_copy_is_mended_by_attaching_the_file_again(app, photo, file, data, reopen):
+    paths = photo, file("note.txt", b"A note")
+    add(app, *paths)
+    app.ask("Look")
+    app.quit()
+    shutil.rmtree(data / "attachments")
+    app = reopen()
+    app.wait(lambda: all(each.has_problem for each in app.row(0).strip.buttons))
+    add(app, *paths)
+    app.window.workspace.background.finish()
+    assert not any(each.has_problem for each in app.row(0).strip.buttons)
+    app.ask("Again")
+    assert app.saved()[2] == "Again"
+
+
 def test_a_picture_opens_large_and_as_the_model_sees_it(app, photo):
     add(app, photo)
     app.click(photo.name)

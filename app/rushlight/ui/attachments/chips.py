@@ -55,7 +55,7 @@ class ItemButton(QAbstractButton):
 
     def _refresh(self) -> None:
         item, cost = self.item, self._inspector.cost(self.item)
-        if item.kind == "image" and self.thumbnail is None:
+        if item.kind == "image" and not isinstance(self.thumbnail, QImage):
             self.thumbnail = self._inspector.thumbnail(item)
         lost = isinstance(self.thumbnail, RushlightError)
         problem = self.thumbnail if lost else cost if isinstance(cost, RushlightError) else ""

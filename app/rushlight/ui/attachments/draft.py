@@ -149,18 +149,20 @@ class DraftAttachments(QObject):
         return item
 
     def _on_read(self, outcome: Future[Attachment]) -> None:
-        chat_id, _ = self._reading.pop(0)
+        chat_id, _ = self._reading[0]
         try:
             item = outcome.result()
             attached = self._store.draft_attachments(chat_id)
             self._store.hold_draft_attachments(chat_id, (*attached, item))
             self._autosave.now()
             self._remarks += filter(None, [item.note])
+            self._inspector.look_again(item)
         except RushlightError as error:
             self._remarks.append(str(error))
             self._any_refused = True
             self.refused.emit()
         finally:
+            del self._reading[0]  # Only now, or a message that waits would go without the item.
             if self._remarks:
                 self._notices.post("action", "\n".join(self._remarks), error=self._any_refused)
             self.open(self._chat_id)

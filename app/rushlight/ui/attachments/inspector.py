@@ -69,6 +69,15 @@ class Inspector(QObject):
             )
         return self._thumbnails[item.digest]
 
+    def look_again(self, item: Attachment) -> None:
+        """Its copy has just been made, which mends one that was lost."""
+        for known in list(self._costs):
+            if known.digest == item.digest and isinstance(self._costs[known], RushlightError):
+                del self._costs[known]
+        if isinstance(self._thumbnails.get(item.digest), RushlightError):
+            del self._thumbnails[item.digest]
+        self.changed.emit()
+
     # For the background's thread
 
     def measure(self, model: InstalledModel | None, item: Attachment) -> int:
@@ -110,7 +119,7 @@ class Inspector(QObject):
         self.changed.emit()
         # Whoever asked has taken it by now, and keeps it for as long as it is on screen.
         for digest in list(self._thumbnails)[:-_THUMBNAILS_KEPT]:
-            if self._thumbnails[digest] is not None:
+            if isinstance(self._thumbnails[digest], QImage):
                 del self._thumbnails[digest]
 
     def _on_host_changed(self) -> None:
