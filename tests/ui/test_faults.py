@@ -2,6 +2,7 @@ import sqlite3
 from contextlib import closing
 
 import pytest
+from PySide6.QtWidgets import QFileDialog
 
 from rushlight.errors import RushlightError
 from rushlight.history.store import FILE_NAME
@@ -70,6 +71,30 @@ def test_changing_or_unloading_the_model_keeps_what_was_written(midway, next_mod
     assert app.last().generation.model == (next_model or "alpha")
 
 
+@pytest.mark.parametrize("next_model", ["beta", None])
+def test_a_waiting_message_stays_in_the_box_when_the_model_goes(launch, scripted, next_model):
+    app = launch()
+    app.ask("question")
+    gate = scripted.hold_when(lambda tokens, position: True)
+    app.press("Ctrl+R")
+    app.send("waiting")
+    app.window.picker.open_menu()
+    app.pick(next_model or "Unload from memory")
+    gate.open()
+    app.settle()
+    assert (app.draft(), app.saved()) == ("waiting", ["question", "Hello there."])
+
+
+def test_an_edit_of_a_question_that_is_withdrawn_joins_it_in_the_box(launch, scripted):
+    app = launch()
+    scripted.hold_when(lambda tokens, position: True)
+    app.send("question")
+    app.press("Ctrl+Shift+E")
+    app.type(", better put")
+    app.click("Stop")
+    assert (app.draft(), app.saved()) == ("question\n\nquestion, better put", [])
+
+
 def test_removing_the_model_lets_go_of_it(midway):
     app, gate = midway
     app.window.show_models()
@@ -77,6 +102,38 @@ def test_removing_the_model_lets_go_of_it(midway):
     gate.open()
     app.settle()
     assert (app.saved()[-1], app.host.loaded, app.host.model) == ("Half", None, None)
+
+
+def test_a_chosen_model_that_is_not_in_memory_is_let_go_of_too(launch, monkeypatch):
+    monkeypatch.setattr("rushlight.ui.models_page.page.confirm", lambda *question: True)
+    app = launch()
+    app.window.picker.unload()
+    app.settle()
+    app.window.show_models()
+    app.window.models_page.browser.cards["alpha"].delete.click()
+    app.wait(lambda: app.host.model.name == "beta")
+
+
+@pytest.mark.parametrize("in_memory", [True, False])
+def test_the_chosen_model_is_found_where_it_has_moved(launch, monkeypatch, tmp_path, in_memory):
+    monkeypatch.setattr(QFileDialog, "getExistingDirectory", lambda *_: str(tmp_path / "moved"))
+    app = launch()
+    app.window.picker.choose("beta")
+    if not in_memory:
+        app.window.picker.unload()
+    app.settle()
+    app.window.show_models()
+    app.click("Move…")
+    app.wait(lambda: app.host.model and tmp_path / "moved" in app.host.model.files.program.parents)
+    assert app.host.model.name == "beta"
+
+
+def test_a_corrected_family_is_used_at_once(launch):
+    app = launch()
+    app.window.show_models()
+    app.click("Family of alpha")
+    app.pick("Qwen 3")
+    assert app.host.model.family.id == "qwen-3"
 
 
 def test_quitting_keeps_the_reply_and_the_draft(midway, launch):

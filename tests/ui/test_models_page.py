@@ -222,8 +222,8 @@ def test_a_refused_import_is_explained_in_plain_text(open_page, hub, wait):
     hub.publish("me/tune", tiny_model.checkpoint_files(hidden_act="<b>gelu</b>"))
     page = open_page()
     page.open_import("me/tune").confirm.click()
-    wait(page.problem.isVisible)
-    assert 'hidden_act is "<b>gelu</b>"' in page.problem.text()
+    wait(page.notices.isVisible)
+    assert 'hidden_act is "<b>gelu</b>"' in page.notices.text("action")
     assert "tune" not in page.browser.cards
     assert {label.textFormat() for label in page.findChildren(QLabel) if label.isVisible()} == {
         Qt.TextFormat.PlainText

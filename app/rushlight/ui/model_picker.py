@@ -9,7 +9,7 @@ from PySide6.QtGui import QColor, QPainter, QPaintEvent
 from PySide6.QtWidgets import QMenu
 
 from rushlight.errors import RushlightError
-from rushlight.models.library import ModelLibrary
+from rushlight.models.library import InstalledModel, ModelLibrary
 from rushlight.ui.icons import draw_icon
 from rushlight.ui.theme import colors, font
 from rushlight.ui.widgets import IconButton, add_item, popup_menu
@@ -43,10 +43,8 @@ class ModelPicker(IconButton):
         return labels
 
     def name_if_installed(self, model_id: str, variant: str) -> str | None:
-        with suppress(RushlightError):
-            if model := self._library.installed(f"{model_id}:{variant}"):
-                return model.name
-        return None
+        model = self._find(f"{model_id}:{variant}")
+        return model.name if model else None
 
     def restore(self, name: str) -> None:
         """Take up the remembered model or else any, unless it was at work when a process died."""
@@ -90,6 +88,16 @@ class ModelPicker(IconButton):
         elif self._host.loaded and self._host.loaded.name == name and not self._turns.current:
             self._host.unload()  # The lab had loaded it.
 
+    def catch_up(self) -> None:
+        """The chosen model may have been removed, moved or given another family."""
+        if (chosen := self._host.model) is None:
+            return
+        if (model := self._find(chosen.name)) is None:
+            self.let_go_of(chosen.name)
+        elif model != chosen:
+            self._turns.stop()
+            self._host.choose(model, load=self._host.is_ready)
+
     def open_menu(self) -> None:
         menu = self._menu_of_models(self.choose)
         menu.addSeparator()
@@ -118,6 +126,11 @@ class ModelPicker(IconButton):
             painter.setPen(Qt.PenStyle.NoPen)
             painter.setBrush(QColor(dot))
             painter.drawEllipse(11, area.height() // 2 - 4, 8, 8)
+
+    def _find(self, name: str) -> InstalledModel | None:
+        with suppress(RushlightError):
+            return self._library.installed(name)
+        return None
 
     def _menu_of_models(self, on_choose: Callable[[str], object]) -> QMenu:
         menu = popup_menu(self)

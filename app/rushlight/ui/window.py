@@ -74,6 +74,7 @@ class MainWindow(QMainWindow):
 
             self.models_page = page = ModelsPage(self._library, self)
             page.model_chosen.connect(self._chat_with)
+            page.installed_changed.connect(self.picker.catch_up)
             page.installed_changed.connect(self._choose_if_none)
             page.about_to_remove.connect(self.picker.let_go_of)
             page.dismissed.connect(self.show_chat)

@@ -2,9 +2,11 @@
 
 import threading
 from collections.abc import Callable
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from PySide6.QtCore import QMimeData, Qt, Signal
 from PySide6.QtGui import QDragEnterEvent, QDropEvent, QFocusEvent, QShowEvent
@@ -17,13 +19,14 @@ from rushlight.models.library import ModelLibrary
 from rushlight.models.memory import Memory, suggest
 from rushlight.models.progress import Progress, format_size
 from rushlight.models.records import ImportRequest
+from rushlight.ui.background import Background
 from rushlight.ui.models_page.card import ModelCard, Situation
 from rushlight.ui.models_page.import_dialog import ImportDialog
 from rushlight.ui.models_page.views import Browser, Welcome, centred
+from rushlight.ui.notices import Notices
 from rushlight.ui.widgets import (
     STRETCH,
     ElidedLabel,
-    IconButton,
     button,
     column,
     confirm,
@@ -39,6 +42,7 @@ class ModelsPage(QWidget):
     model_chosen = Signal(str)
     """The user wants to chat with the installed model of this full name."""
     installed_changed = Signal()
+    """Which models are installed, or where or what one of them is."""
     about_to_remove = Signal(str)
     """The window stops this model's reply and unloads it. `set_loaded(None)` follows when the
     worker has let go of its files."""
@@ -47,13 +51,12 @@ class ModelsPage(QWidget):
 
     _job_changed = Signal(object)
     _move_advanced = Signal(int)
-    _chore_ended = Signal(object)
 
     def __init__(self, library: ModelLibrary, parent: QWidget | None = None) -> None:
         super().__init__(parent)
         self._library = library
         self._queue = DownloadQueue(library, self._job_changed.emit)
-        self._chores = ThreadPoolExecutor(1, "models")
+        self._chores = Background(self)  # Its own, since a move takes minutes.
         self._stop_move = threading.Event()
         self._moving = False
         self._after_unload: list[Callable[[], None]] = []
@@ -72,12 +75,11 @@ class ModelsPage(QWidget):
             self._views.setCurrentIndex(self._views.addWidget(self.welcome))
         self._show_library()
         if problems := library.catalogue.problems:
-            self._show_problem(" ".join(problems))
+            self.notices.post("action", " ".join(problems))
 
         queued = Qt.ConnectionType.QueuedConnection
         self._job_changed.connect(self._on_job_changed, queued)
         self._move_advanced.connect(self._on_move_advanced, queued)
-        self._chore_ended.connect(self._on_chore_ended, queued)
         self.setAcceptDrops(True)
 
     def set_loaded(self, name: str | None) -> None:
@@ -112,7 +114,7 @@ class ModelsPage(QWidget):
         """The window is closing: pause the downloads and wait for them."""
         self._stop_move.set()
         self._queue.close()
-        self._chores.shutdown()
+        self._chores.shut_down()
 
     def showEvent(self, event: QShowEvent) -> None:
         super().showEvent(event)
@@ -139,17 +141,11 @@ class ModelsPage(QWidget):
         self._title = label("Models", "headline", strong=True)
         self._import = button("Import…", self.open_import)
         back = button("Back to chat", self.dismissed.emit, "quiet")
-        self.problem = label(wrap=True)
-        self.problem.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
-        dismiss = IconButton("close", "Dismiss", lambda: self._show_problem(""))
-        banner = row(self.problem, dismiss, margins=(16, 8, 8, 8))
-        banner.setStretch(0, 1)
-        self._banner = frame("danger", banner)
-        self._banner.hide()
+        self.notices = Notices()
         self.disk_use = ElidedLabel("small", "muted")
         self.move_button = button("Move…", self._move_or_stop, "quiet")
         header = column(
-            row(self._title, STRETCH, back, self._import), self._banner, margins=(0, 20, 0, 12)
+            row(self._title, STRETCH, back, self._import), self.notices, margins=(0, 20, 0, 12)
         )
         footer = row(self.disk_use, self.move_button, margins=(2, 6, 0, 6))
         footer.setStretch(0, 1)
@@ -208,10 +204,6 @@ class ModelsPage(QWidget):
         self._views.setCurrentWidget(self.browser)
         self.refresh()
 
-    def _show_problem(self, text: str) -> None:
-        self.problem.setText(text)
-        self._banner.setVisible(bool(text))
-
     def _may_proceed(self, variant: VariantEntry, anyway: str) -> bool:
         warning = "" if variant.name == self._loaded else self._memory().warning(variant)
         return not warning or confirm(self, "This model may not fit in memory", warning, anyway)
@@ -225,7 +217,7 @@ class ModelsPage(QWidget):
 
     def _start_import(self, request: ImportRequest) -> None:
         self._queue.add(request)
-        self._show_problem("")
+        self.notices.clear("action")
         self._browse()
         self.browser.clear_filters()
 
@@ -237,10 +229,8 @@ class ModelsPage(QWidget):
             self.model_chosen.emit(variant.name)
 
     def _set_family(self, variant: VariantEntry, family_id: str) -> None:
-        try:
+        with self.notices.reporting():
             self._library.set_family(variant.name, family_id)
-        except RushlightError as error:
-            self._show_problem(str(error))
         self.refresh()
         self.installed_changed.emit()
 
@@ -257,7 +247,8 @@ class ModelsPage(QWidget):
             agreed = not started or confirm(self, question, detail, "Discard")
         if agreed:
             self._jobs.pop(name, None)
-            self._once_unloaded(name, partial(self._run_chore, self._queue.remove, name))
+            remove = partial(self._queue.remove, name)
+            self._once_unloaded(name, partial(self._chores.run, remove, self._on_chore_ended))
 
     def _move_or_stop(self) -> None:
         if self._moving:
@@ -278,16 +269,13 @@ class ModelsPage(QWidget):
                 self._move_advanced.emit(shown := percent)
 
         def move() -> None:
-            try:
-                self._queue.close()
-                self._library.move_folder(target, report, self._stop_move)
-            finally:
-                self._moving = False
+            self._queue.close()
+            self._library.move_folder(target, report, self._stop_move)
 
         self._moving = True
         self._stop_move.clear()
         self._show_library()
-        self._run_chore(move)
+        self._chores.run(move, self._on_moved)
 
     def _once_unloaded(self, name: str | None, proceed: Callable[[], None]) -> None:
         if name is None or name != self._loaded:
@@ -296,17 +284,15 @@ class ModelsPage(QWidget):
             self._after_unload.append(proceed)
             self.about_to_remove.emit(name)
 
-    def _run_chore(self, work: Callable[..., object], *arguments: object) -> None:
-        self._chores.submit(work, *arguments).add_done_callback(self._chore_ended.emit)
-
-    def _on_chore_ended(self, outcome: Future[object]) -> None:
+    def _on_chore_ended(self, outcome: Future[Any]) -> None:
         self.refresh()
-        try:
+        with self.notices.reporting(), suppress(Cancelled):
             outcome.result()
-        except Cancelled:
-            pass
-        except RushlightError as error:
-            self._show_problem(str(error))
+
+    def _on_moved(self, outcome: Future[None]) -> None:
+        self._moving = False
+        self._on_chore_ended(outcome)
+        self.installed_changed.emit()
 
     def _on_move_advanced(self, percent: int) -> None:
         if self._moving:
@@ -323,7 +309,7 @@ class ModelsPage(QWidget):
         # A refused import leaves no card to carry its message.
         if job.state == "failed" and all(v.name != job.name for v in self._variants()):
             del self._jobs[job.name]
-            self._show_problem(f"{job.name} was not imported. {job.message}")
+            self.notices.post("action", f"{job.name} was not imported. {job.message}")
 
 
 def _dropped_source(data: QMimeData) -> str:

@@ -138,10 +138,10 @@ class Browser(QWidget):
                 section.layout.addWidget(card)
 
     def apply_filters(self) -> None:
-        traits = {trait for trait, pill in self.filters.items() if pill.isChecked()}
+        traits: set[str] = {trait for trait, pill in self.filters.items() if pill.isChecked()}
         anything = False
         for section in self._sections.values():
-            matching = [card for card in section.cards if self._matches(card.entry, {*traits})]
+            matching = [card for card in section.cards if self._matches(card.entry, traits)]
             for card in section.cards:
                 card.setVisible(card in matching)
             section.widget.setVisible(bool(matching))
