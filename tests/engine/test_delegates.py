@@ -9,6 +9,7 @@ from rushlight.engine.method import LoadedMethod
 from rushlight.engine.program import load_program
 from rushlight.engine.program_file import ProgramFile
 from rushlight.errors import RushlightError
+from tests.support.damage import with_number
 from tests.support.measures import cut, logits_after, mean_kl
 from tests.support.tiny import PROGRAMS, random_tokens
 
@@ -84,6 +85,27 @@ def test_a_graph_that_contradicts_itself_is_an_error(change, reason, monkeypatch
     monkeypatch.setattr(method, "plan_delegates", lambda *_: [Plan(plan.name_offset, wrong)])
     with pytest.raises(RushlightError, match=reason):
         results("int4", 3)
+
+
+def test_a_result_is_never_planned_onto_an_input(tmp_path):
+    sound = FILE.methods["int4"]
+    call = sound._plan.table_at(5, 0).table_at(2, 0).table(1)
+    graph = FILE.graph(sound.delegates[0]).root
+    output = next(t for value in graph.tables(2) if (t := value.table(1)).number(4, "I") == 1)
+    for table, position, number in (
+        (call, call.vector(1)[0] + 4, call.numbers(1, "i")[0]),
+        (output, output._field(4), 0),
+    ):
+        file = ProgramFile(with_number(tmp_path, FILE, table, position, number))
+        assert [plan.linear for plan in plan_delegates(file, file.methods["int4"])] == [None]
+
+
+def test_a_constant_must_lie_in_its_blob(tmp_path):
+    entry = FILE.graph(FILE.methods["int4"].delegates[0]).root.table_at(8, 1)
+    # Without its key, its offset counts. The exporter writes that as -1.
+    file = ProgramFile(with_number(tmp_path, FILE, entry, entry.vector(2)[0] - 4, 0))
+    with pytest.raises(RushlightError, match="damaged"):
+        plan_delegates(file, file.methods["int4"])
 
 
 def test_only_a_quantized_model_halves_its_cache_and_it_hardly_shows():

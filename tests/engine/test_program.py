@@ -7,9 +7,10 @@ from hypothesis import strategies as st
 
 from rushlight.engine.contract import read_contract
 from rushlight.engine.program import load_program
-from rushlight.engine.program_file import ProgramFile
+from rushlight.engine.program_file import ProgramFile, Tensor
 from rushlight.engine.state import find_state
 from rushlight.errors import RushlightError
+from tests.support.damage import with_number
 from tests.support.tiny import END_ID, PROGRAMS, VOCABULARY
 
 
@@ -73,6 +74,7 @@ def test_the_reader_finds_the_convolution_state():
         ("published-0.11", b'{"forward"', b'{"forwird"', "disagrees.*forwird is not in the file"),
         ("published-0.11", b'"inputs"', b'"imputs"', "get_model_schema that cannot be read"),
         ("published-0.11", b'"min": 1,', b'"min": 8,', "at least 8 tokens"),
+        ("published-0.11", b'"min": 1,', b'"min":-1,', "cannot be read.*>= 0"),
         ("llama", b"XnnpackBackend", b"Vulkan_Backend", "needs the backend Vulkan_Backend"),
         (
             "llama",
@@ -133,6 +135,51 @@ def test_the_reader_survives_damage(tmp_path_factory, random):
         assert "damaged.pte" in str(refusal)
     else:
         assert 1 <= contract.chunk <= contract.context
+
+
+def plan_of(file, method="forward"):
+    return file.methods[method]._plan
+
+
+def tensor_where(file, wanted):
+    method = file.methods["forward"]
+    values = enumerate(map(method.value, range(method.value_count)))
+    index = next(n for n, value in values if isinstance(value, Tensor) and wanted(value))
+    return plan_of(file).table_at(2, index).table(1)
+
+
+def test_a_tensor_must_lie_in_its_memory_and_a_constant_in_its_segment(tmp_path):
+    file = ProgramFile(PROGRAMS / "published-0.11.pte")
+    planned = tensor_where(file, lambda tensor: tensor.placement and tensor.placement.offset)
+    stored = tensor_where(file, lambda tensor: tensor.stored and tensor.shape)
+    allocation = planned.table(6)
+    for table, position, number in (
+        (allocation, allocation._field(0), 0),  # Its arena.
+        (allocation, allocation._field(0), 9),
+        (allocation, allocation._field(1), 2**30),  # Its offset.
+        (planned, planned.vector(2)[0], 2**20),  # Its first dimension.
+        (stored, stored.vector(2)[0], 2**20),
+        (plan_of(file), plan_of(file).vector(8)[0] + 12, 2**31),  # The arena's size, now negative.
+    ):
+        with pytest.raises(RushlightError, match=r"altered\.pte is damaged"):
+            load_program(with_number(tmp_path, file, table, position, number))
+
+
+def test_a_number_that_is_no_id_ends_nothing(tmp_path):
+    file = ProgramFile(PROGRAMS / "llama.pte")
+    number = plan_of(file, "get_eos_ids").table_at(2, 0).table(1)
+    negative = with_number(tmp_path, file, number, number._field(0) + 4, 2**31)
+    assert read_contract(ProgramFile(negative)).end_ids == ()
+
+
+def test_a_file_that_goes_away_meanwhile_is_an_error(tmp_path):
+    file = ProgramFile(path := altered(tmp_path, "llama", b"ET12", b"ET12"))
+    path.write_bytes(b"")
+    with pytest.raises(RushlightError, match="changed while it was being read"):
+        find_state(file, file.methods["forward"])
+    path.unlink()
+    with pytest.raises(RushlightError, match="Cannot read"):
+        find_state(file, file.methods["forward"])
 
 
 @pytest.mark.parametrize(

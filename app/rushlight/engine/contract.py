@@ -55,7 +55,7 @@ def read_contract(file: ProgramFile) -> Contract:
         chunk=min(chunk, context),
         context=context,
         vocabulary=logits.shape[-1],
-        end_ids=_integers(file, "get_eos_ids") or _integers(file, "get_eos_id"),
+        end_ids=_end_ids(file),
         position_per_token=positions.shape[0] > 1,
         modalities=("text", *["image"] * bool(image), *["audio"] * bool(audio)),
         has_schema=bool(schema),
@@ -90,6 +90,7 @@ def _check_decoder(file: ProgramFile, kind: Kind, decoder: Method) -> tuple[Tens
             and rows.shape[1] > 0
             and len(between) == (kind == "gemma")
             and logits.dtype in _FLOATS
+            and logits.shape[-1] > 0
         ):
             return rows, positions, logits
     takes = "tokens int64 [1, S]" if kind == "text" else "embeddings [1, S, H]"
@@ -133,11 +134,17 @@ def _chunk(file: ProgramFile, rows: Tensor, schema: MethodSchema | None) -> int:
 def _context(file: ProgramFile) -> int:
     # Exporters older than `get_max_context_len` sized the cache by `get_max_seq_len`.
     declared = _integers(file, "get_max_context_len") or _integers(file, "get_max_seq_len")
-    if not declared or declared[0] < 2:
+    if not declared or not 2 <= declared[0] < 2**31:
         raise RushlightError(
             f"{file.path.name} does not state its context length (get_max_context_len)."
         )
     return declared[0]
+
+
+def _end_ids(file: ProgramFile) -> tuple[int, ...]:
+    """A number that can be no token's id, such as -1, ends nothing."""
+    listed = _integers(file, "get_eos_ids") or _integers(file, "get_eos_id")
+    return tuple(token for token in listed if 0 <= token < 2**31)
 
 
 def _integers(file: ProgramFile, method: str) -> tuple[int, ...]:

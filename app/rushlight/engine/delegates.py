@@ -4,16 +4,13 @@ Those are quantized linear layers, and float32 arithmetic element by element. An
 with XNNPACK. Slot numbers follow ExecuTorch's `backends/xnnpack/serialization/schema.fbs`.
 """
 
-import struct
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
 from rushlight.engine.flatbuffer import Table
-from rushlight.engine.program_file import ByteRange, Delegate, Method, ProgramFile, Tensor
+from rushlight.engine.program_file import XNNPACK, ByteRange, Graph, Method, ProgramFile, Tensor
 
-_BACKEND = "XnnpackBackend"
-_HEADER = struct.Struct("<4x4s2xIII")
 _FLOAT32, _PER_ROW_INT8, _DYNAMIC_INT8, _GROUPED_INT4 = 1, 6, 9, 10
 _FULLY_CONNECTED, _CONVERT, _JOIN = 2, 18, 32
 _BINARY = {1: "add", 8: "divide", 15: "multiply", 16: "subtract"}
@@ -59,20 +56,14 @@ class Plan:
     elementwise: Elementwise | None = None
 
 
-class XnnGraph:
-    def __init__(self, file: ProgramFile, blob: ByteRange, offset: int, size: int, data: int):
-        self._file, self._data_start = file, blob.offset + data
-        self._root = Table.root(file.read(ByteRange(blob.offset + offset, size)), file.path.name)
-        self.input_count, self.output_count = self._root.vector(4)[1], self._root.vector(5)[1]
-
-    @classmethod
-    def read(cls, file: ProgramFile, delegate: Delegate) -> "XnnGraph | None":
-        magic, *places = _HEADER.unpack(file.read(ByteRange(delegate.blob.offset, _HEADER.size)))
-        return cls(file, delegate.blob, *places) if magic == b"XH00" else None
+class _Planner:
+    def __init__(self, file: ProgramFile, graph: Graph) -> None:
+        self._file, self._root, self._data = file, graph.root, graph.data
+        self._inputs, self._outputs = graph.input_count, graph.output_count
 
     def linear(self) -> Linear | None:
         """If the graph only quantizes its one input, and multiplies that by constant weights."""
-        if self.input_count != 1 or {kind for kind, _ in self._nodes} != {
+        if self._inputs != 1 or {kind for kind, _ in self._nodes} != {
             _CONVERT,
             _FULLY_CONNECTED,
         }:
@@ -95,7 +86,9 @@ class XnnGraph:
                 layers.append(found[1])
             else:
                 return None
-        if len(shapes) != 1 or len(layers) != self.output_count:
+        if len(shapes) != 1 or not self._are_the_outputs(
+            [layer.output_argument for layer in layers]
+        ):
             return None
         return Linear(*shapes.pop(), layers)
 
@@ -103,7 +96,7 @@ class XnnGraph:
         values, steps = self._values, list[Step]()
         if not all(value.is_float and not value.constant for value in values.values()):
             return None
-        numbers = {i: v.argument for i, v in values.items() if 0 <= v.argument < self.input_count}
+        numbers = {i: v.argument for i, v in values.items() if 0 <= v.argument < self._inputs}
         for kind, fields in self._nodes:
             rank = 0
             if kind in _BINARY:
@@ -119,11 +112,15 @@ class XnnGraph:
             if not (left in numbers and right in numbers and out in values) or out in numbers:
                 return None
             steps.append(Step(operation, numbers[left], numbers[right], values[out].argument, rank))
-            numbers[out] = self.input_count + len(steps) - 1
-        written = sum(step.output_argument >= 0 for step in steps)
-        return (
-            Elementwise(self.input_count, steps) if steps and written == self.output_count else None
-        )
+            numbers[out] = self._inputs + len(steps) - 1
+        written = [step.output_argument for step in steps if step.output_argument >= 0]
+        if not (steps and self._are_the_outputs(written)):
+            return None
+        return Elementwise(self._inputs, steps)
+
+    def _are_the_outputs(self, arguments: list[int]) -> bool:
+        """The kernels would write over an input as readily as over an output."""
+        return sorted(arguments) == [self._inputs + n for n in range(self._outputs)]
 
     def _layer(self, *ids: int) -> tuple[tuple[int, int, int], Layer] | None:
         weights, bias, out = map(self._values.get, ids)
@@ -150,7 +147,7 @@ class XnnGraph:
     def _constant(self, index: int) -> ByteRange:
         entry = self._root.table_at(8, index)
         if not (key := entry.text(2)):
-            return ByteRange(self._data_start + entry.number(0, "Q"), entry.number(1, "Q"))
+            return self._file.within(self._data, entry.number(0, "Q"), entry.number(1, "Q"))
         if key not in self._file.named_data:
             raise self._root.damaged()
         return self._file.named_data[key]
@@ -202,27 +199,33 @@ class _Value(NamedTuple):
         return self.datatype == _FLOAT32
 
 
-def read_graphs(file: ProgramFile, method: Method) -> list[XnnGraph | None]:
-    return [XnnGraph.read(file, d) if d.backend == _BACKEND else None for d in method.delegates]
-
-
 def plan_delegates(file: ProgramFile, method: Method) -> list[Plan]:
     """One plan for each XNNPACK delegate, in the order in which they are loaded."""
-    unsuited = {
-        call.target
-        for call in method.instructions
-        if call.kind == "delegate" and not all(_is_plain(method.value(i)) for i in call.arguments)
-    }
-    plans, graphs = [], read_graphs(file, method)
-    for index, (delegate, graph) in enumerate(zip(method.delegates, graphs, strict=True)):
-        if graph and index not in unsuited:
-            linear = graph.linear()
-            plans.append(
-                Plan(delegate.name_offset, linear, None if linear else graph.elementwise())
-            )
-        elif delegate.backend == _BACKEND:
-            plans.append(Plan(delegate.name_offset))
-    return plans
+    graphs = [file.graph(delegate) for delegate in method.delegates]
+    for call in method.instructions:
+        if call.kind == "delegate" and not _suits(method, call.arguments, graphs[call.target]):
+            graphs[call.target] = None
+    return [
+        _plan(file, delegate.name_offset, graph)
+        for delegate, graph in zip(method.delegates, graphs, strict=True)
+        if delegate.backend == XNNPACK
+    ]
+
+
+def _plan(file: ProgramFile, name_offset: int, graph: Graph | None) -> Plan:
+    if not graph:
+        return Plan(name_offset)
+    planner = _Planner(file, graph)
+    linear = planner.linear()
+    return Plan(name_offset, linear, None if linear else planner.elementwise())
+
+
+def _suits(method: Method, arguments: tuple[int, ...], graph: Graph | None) -> bool:
+    if not graph or len(arguments) != graph.input_count + graph.output_count:
+        return False
+    # An output is resized before the inputs are read, so it must be none of them.
+    outputs = set(arguments[graph.input_count :]).difference(arguments[: graph.input_count])
+    return len(outputs) == graph.output_count and all(map(_is_plain, map(method.value, arguments)))
 
 
 def _is_plain(value: object) -> bool:

@@ -38,6 +38,7 @@ def read_audio_form(
             shortest, step = _MASKED_LENGTHS if masked else _PLAIN_LENGTHS
             lengths = range(shortest, bound + 1, step)
             stated = schema.inputs[0].shape[1].sizes() if schema else lengths
+            stated = stated[1:] if 0 in stated[:1] else stated  # No clip is empty.
             # A schema that allows every length says nothing of the encoder's blocks.
             if len(stated) == 1 or (len(stated) > 1 and stated[1] - stated[0] > 1):
                 step = stated[1] - stated[0] if len(stated) > 1 else stated[0]

@@ -35,6 +35,9 @@ class Table:
         start, count = self.vector(slot)
         return self._unpack(f"<{count}{code}", start)
 
+    def number_at(self, slot: int, index: int, code: str) -> Any:
+        return self._unpack("<" + code, self._item(slot, index, struct.calcsize(code)))[0]
+
     def text(self, slot: int) -> str:
         start, count = self.vector(slot)
         return str(self._unpack(f"{count}s", start)[0], "utf-8", "replace")
@@ -48,10 +51,7 @@ class Table:
         return [self._follow(start + 4 * index) for index in range(count)]
 
     def table_at(self, slot: int, index: int) -> "Table":
-        start, count = self.vector(slot)
-        if not 0 <= index < count:
-            raise self.damaged()
-        return self._follow(start + 4 * index)
+        return self._follow(self._item(slot, index, 4))
 
     def vector(self, slot: int) -> tuple[int, int]:
         """Where a vector's items start in the buffer, and how many there are."""
@@ -63,6 +63,12 @@ class Table:
         if count > len(self._data) - header:
             raise self.damaged()
         return header + 4, count
+
+    def _item(self, slot: int, index: int, width: int) -> int:
+        start, count = self.vector(slot)
+        if not 0 <= index < count:
+            raise self.damaged()
+        return start + width * index
 
     def _field(self, slot: int) -> int:
         offset = self._offsets[slot] if slot < len(self._offsets) else 0

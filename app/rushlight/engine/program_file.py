@@ -5,16 +5,24 @@ Slot numbers follow ExecuTorch's `schema/program.fbs`.
 """
 
 import math
+import os
 import struct
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import BinaryIO, Literal, NamedTuple
 
 from rushlight.engine.flatbuffer import Table
 from rushlight.errors import RushlightError
 
+XNNPACK = "XnnpackBackend"
+
 _HEADER = struct.Struct("<4x4s4s4xQQ")
+_GRAPH_HEADER = struct.Struct("<4x4s2xIII")
+_LARGEST_ARENA = 2**48
+_LARGEST_METADATA = 2**16
 _DTYPES = {
     0: ("uint8", 1),
     1: ("int8", 1),
@@ -93,19 +101,26 @@ class Delegate(NamedTuple):
     """Where the file names the backend."""
 
 
+class Graph(NamedTuple):
+    """The flatbuffer in an XNNPACK delegate's blob."""
+
+    root: Table
+    data: ByteRange
+    """The rest of the blob, which holds any constants that have no key."""
+    input_count: int
+    output_count: int
+
+
 class ProgramFile:
     """A `.pte` file's structure. Weights stay on disk."""
 
     def __init__(self, path: Path) -> None:
         self.path = path
-        try:
-            self.size = path.stat().st_size
-            with path.open("rb") as file:
-                program_size, self._segment_base = self._check_header(file.read(_HEADER.size))
-                file.seek(0)
-                self._root = Table.root(file.read(program_size), path.name)
-        except OSError as error:
-            raise RushlightError(f"Cannot read {path}: {error.strerror}.") from error
+        with self._opened() as file:
+            self.size = os.fstat(file.fileno()).st_size
+            program_size, self._segment_base = self._check_header(file.read(_HEADER.size))
+        self._root = Table.root(self.read(ByteRange(0, program_size)), path.name)
+        self._graphs: dict[ByteRange, Graph | None] = {}
         self.segments = [
             ByteRange(self._segment_base + segment.number(0, "Q"), segment.number(1, "Q"))
             for segment in self._root.tables(4)
@@ -124,47 +139,76 @@ class ProgramFile:
             return None
         results: list[Value] = []
         for output in self.methods[method].outputs:
-            if isinstance(output, Tensor) and output.stored and output.dtype == "int64":
-                results += (item for (item,) in struct.iter_unpack("<q", self.read(output.stored)))
-            else:
-                results.append(output)
+            match output:
+                case Tensor("int64", stored=ByteRange() as part) if part.size <= _LARGEST_METADATA:
+                    results += (item for (item,) in struct.iter_unpack("<q", self.read(part)))
+                case _:
+                    results.append(output)
         return results
+
+    def graph(self, delegate: Delegate) -> Graph | None:
+        """None for another backend's delegate, and for one from before blobs had a header."""
+        if delegate.backend != XNNPACK:
+            return None
+        if delegate.blob not in self._graphs:
+            self._graphs[delegate.blob] = self._read_graph(delegate.blob)
+        return self._graphs[delegate.blob]
 
     def read(self, part: ByteRange) -> bytes:
         self._require_size(sum(part))
-        with self.path.open("rb") as file:
+        with self._opened() as file:
             file.seek(part.offset)
-            return file.read(part.size)
+            data = file.read(part.size)
+        if len(data) < part.size:
+            raise RushlightError(f"{self.path.name} changed while it was being read.")
+        return data
+
+    def within(self, whole: ByteRange, offset: int, size: int) -> ByteRange:
+        """The place in the file of a part of `whole`."""
+        if not 0 <= offset <= offset + size <= whole.size:
+            raise self._root.damaged()
+        return ByteRange(whole.offset + offset, size)
 
     def segment(self, index: int) -> ByteRange:
         if index >= len(self.segments):
             raise self._root.damaged()
-        return self.segments[index]
+        # The exporter may place an empty one past the end of the file.
+        return self.segments[index] if self.segments[index].size else ByteRange(0, 0)
 
-    def constant_offset(self, index: int) -> int:
-        if self._constant_offsets:
-            return self._offset_in(self._constant_offsets, index)
-        return self._root.table_at(2, index).vector(0)[0]
+    def constant(self, index: int, size: int) -> ByteRange:
+        if (subsegments := self._root.table(5)) and subsegments.vector(1)[1]:
+            return self._subsegment(subsegments, index, size)
+        return self.within(self._inline(2, index), 0, size)
 
-    def starting_data_offset(self, group: int, index: int) -> int:
-        return self._offset_in(self._file_offsets(self._root.table_at(6, group)), index)
+    def starting_data(self, group: int, index: int, size: int) -> ByteRange:
+        return self._subsegment(self._root.table_at(6, group), index, size)
 
     def inline_blob(self, index: int) -> ByteRange:
-        return ByteRange(*self._root.table_at(3, index).vector(0))
+        return self._inline(3, index)
 
-    @cached_property
-    def _constant_offsets(self) -> list[int]:
-        subsegments = self._root.table(5)
-        return self._file_offsets(subsegments) if subsegments else []
+    def _inline(self, slot: int, index: int) -> ByteRange:
+        return self.within(ByteRange(0, self.size), *self._root.table_at(slot, index).vector(0))
 
-    def _file_offsets(self, subsegments: Table) -> list[int]:
-        index = subsegments.number(0, "I")
-        return [self.segment(index).offset + offset for offset in subsegments.numbers(1, "Q")]
+    def _subsegment(self, subsegments: Table, index: int, size: int) -> ByteRange:
+        segment = self.segment(subsegments.number(0, "I"))
+        return self.within(segment, subsegments.number_at(1, index, "Q"), size)
 
-    def _offset_in(self, offsets: list[int], index: int) -> int:
-        if index >= len(offsets):
-            raise self._root.damaged()
-        return offsets[index]
+    def _read_graph(self, blob: ByteRange) -> Graph | None:
+        header = self.read(self.within(blob, 0, _GRAPH_HEADER.size))
+        magic, offset, size, data = _GRAPH_HEADER.unpack(header)
+        if magic != b"XH00":
+            return None
+        root = Table.root(self.read(self.within(blob, offset, size)), self.path.name)
+        rest = self.within(blob, data, blob.size - data)
+        return Graph(root, rest, root.vector(4)[1], root.vector(5)[1])
+
+    @contextmanager
+    def _opened(self) -> Iterator[BinaryIO]:
+        try:
+            with self.path.open("rb") as file:
+                yield file
+        except OSError as error:
+            raise RushlightError(f"Cannot read {self.path}: {error.strerror}.") from error
 
     def _check_header(self, head: bytes) -> tuple[int, int]:
         """The size of the flatbuffer and the offset of the segments."""
@@ -209,6 +253,8 @@ class Method:
         self.output_indices: tuple[int, ...] = plan.numbers(4, "i")
         # The format reserves entry 0; `Placement.arena` counts from the entry after it.
         self.arena_sizes: tuple[int, ...] = plan.numbers(8, "q")[1:]
+        if not all(0 <= size <= _LARGEST_ARENA for size in self.arena_sizes):
+            raise plan.damaged()
 
     @property
     def inputs(self) -> list[Value]:
@@ -309,18 +355,24 @@ class Method:
         allocation, extra = tensor.table(6), tensor.table(9)
         placement = stored = None
         if allocation:
-            offset = allocation.number(1, "I") | allocation.number(2, "I") << 32
-            placement = Placement(allocation.number(0, "I") - 1, offset, size)
+            placement = self._placement(allocation, size)
         if data_index := tensor.number(5, "I"):
             if allocation:
                 group = extra.number(0, "Q") if extra else 0
-                stored = ByteRange(self._file.starting_data_offset(group, data_index), size)
+                stored = self._file.starting_data(group, data_index, size)
             else:
-                stored = ByteRange(self._file.constant_offset(data_index), size)
+                stored = self._file.constant(data_index, size)
         name = extra.text(1) if extra else ""
         contiguous = tensor.numbers(3, "B") == tuple(range(len(shape)))
         dynamic = bool(tensor.number(8, "b"))
         return Tensor(dtype, shape, dynamic, name, placement, stored, contiguous)
+
+    def _placement(self, allocation: Table, size: int) -> Placement:
+        arena = allocation.number(0, "I") - 1
+        offset = allocation.number(1, "I") | allocation.number(2, "I") << 32
+        if not 0 <= arena < len(self.arena_sizes) or offset + size > self.arena_sizes[arena]:
+            raise self._plan.damaged()
+        return Placement(arena, offset, size)
 
     def _required(self, table: Table | None) -> Table:
         if table is None:

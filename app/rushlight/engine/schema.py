@@ -1,31 +1,33 @@
 """`get_model_schema`: what a published file says about its methods, checked against them."""
 
 from collections.abc import Sequence
-from typing import Literal
+from typing import Annotated, Literal
 
 import msgspec
 
 from rushlight.engine.program_file import Method, ProgramFile, Tensor, Value
 from rushlight.errors import RushlightError
 
+_Size = Annotated[int, msgspec.Meta(ge=0, lt=2**31)]
+
 
 class _Range(msgspec.Struct):
-    min: int
-    max: int
+    min: _Size
+    max: _Size
     step: int = 1
 
 
 class Dimension(msgspec.Struct):
     kind: Literal["constant", "range", "enum"]
-    value: int = 0
+    value: _Size = 0
     range: _Range | None = None
-    choices: list[int] = []
+    choices: list[_Size] = []
 
     def sizes(self) -> Sequence[int]:
         """Every size that a call may use, in rising order."""
         if self.kind == "range" and self.range:
             return range(self.range.min, self.range.max + 1, max(self.range.step, 1))
-        return [self.value] if self.kind == "constant" else sorted(self.choices)
+        return [self.value] if self.kind == "constant" else sorted(set(self.choices))
 
 
 class Parameter(msgspec.Struct):
@@ -47,7 +49,7 @@ def read_schema(file: ProgramFile) -> dict[str, MethodSchema]:
     try:
         text = msgspec.convert(returned, tuple[str])[0]
         schema = msgspec.json.decode(text, type=dict[str, MethodSchema])
-    except msgspec.DecodeError as error:
+    except (msgspec.DecodeError, RecursionError) as error:
         raise RushlightError(
             f"{file.path.name} has a get_model_schema that cannot be read: {error}."
         ) from error

@@ -1,10 +1,9 @@
 """Finds what a method remembers between calls, and which of it a change of position rewinds."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 
-from rushlight.engine.delegates import XnnGraph, read_graphs
 from rushlight.engine.program_file import (
     ByteRange,
     Instruction,
@@ -55,10 +54,9 @@ def find_state(file: ProgramFile, method: Method) -> State:
     written = {t.placement for i in method.input_indices for t in _tensors(method, i)}
     remembered: dict[Placement, Tensor] = {}
     uses: dict[Placement, list[tuple[Instruction, int]]] = defaultdict(list)
-    graphs = read_graphs(file, method)
     returned = Instruction("jump", "", method.output_indices)
     for instruction in (*method.instructions, returned):
-        reads, writes = _reads_and_writes(method, instruction, graphs)
+        reads, writes = _reads_and_writes(file, method, instruction)
         for slot, index in enumerate(instruction.arguments):
             for tensor in _tensors(method, index):
                 if place := tensor.placement:
@@ -104,7 +102,7 @@ def _is_written(place: Placement, written: set[Placement | None]) -> bool:
 def _as_cache(
     method: Method, tensor: Tensor, place: Placement, uses: list[tuple[Instruction, int]]
 ) -> Cache | None:
-    if tensor.stored or tensor.dynamic or len(tensor.shape) != 4 or tensor.shape[0] != 1:
+    if tensor.stored or tensor.dynamic or not place.size or tensor.shape[:-3] != (1,):
         return None
     roles = {(instruction.name, slot) for instruction, slot in uses}
     if roles not in ({(_UPDATE, 1), (_ATTEND, 1)}, {(_UPDATE, 1), (_ATTEND, 2)}):
@@ -126,12 +124,12 @@ def _items(method: Method, index: int) -> tuple[int, ...]:
 
 
 def _reads_and_writes(
-    method: Method, instruction: Instruction, graphs: Sequence[XnnGraph | None]
+    file: ProgramFile, method: Method, instruction: Instruction
 ) -> tuple[tuple[int, ...], tuple[int, ...]]:
     arguments = instruction.arguments
     if instruction.kind == "delegate":
         # Only XNNPACK's own graph says which arguments are outputs. Any other's count as inputs.
-        graph = graphs[instruction.target]
+        graph = file.graph(method.delegates[instruction.target])
         split = len(arguments) - (graph.output_count if graph else 0)
         return arguments[:split], arguments[split:]
     if instruction.kind != "kernel" or not arguments:
