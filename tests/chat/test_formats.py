@@ -160,10 +160,21 @@ def test_an_added_token_may_be_spelt_with_escapes(kind, text, written):
     assert (reply.content, reply.finish_reason) == (written, "stop")
 
 
-def test_a_format_that_nothing_fits_is_an_error_in_plain_words():
-    endless = OutputFormat("schema", '{"$ref": "#"}')
-    reply = answer(scripted_chat("?"), endless, fields={"thinking": False})
+def test_a_format_that_leads_nowhere_is_an_error_in_plain_words():
+    dead_end = OutputFormat("grammar", 'root ::= "a" [b-a]')
+    reply = answer(scripted_chat("?"), dead_end, fields={"thinking": False})
     assert reply.finish_reason == "error" and "no token can come next" in reply.error
+
+
+def test_a_long_chain_of_references_does_not_overflow_the_stack():
+    links = range(3000)
+    rules = "".join(f"r{n} ::= r{n + 1}\n" for n in links)
+    named = {str(n): {"$ref": f"#/$defs/{n + 1}"} for n in links} | {"3000": {"const": 1}}
+    for output_format in (
+        OutputFormat("grammar", f'root ::= r0\n{rules}r3000 ::= "1"'),
+        OutputFormat("schema", json.dumps({"$ref": "#/$defs/0", "$defs": named})),
+    ):
+        assert answer(scripted_chat("1"), output_format, fields={"thinking": False}).content == "1"
 
 
 def test_output_cut_short_is_length_and_can_be_continued(tmp_path):
@@ -222,6 +233,8 @@ def test_a_token_that_the_model_lacks_is_refused_before_any_work():
         ("schema", "[]", "must be a JSON object"),
         ("schema", "[" * 5000, "nested too deeply"),
         ("schema", '{"maximum": Infinity}', "Infinity is not JSON"),
+        ("schema", '{"maximum": 1e999}', "a number is too large"),
+        ("schema", '{"$ref": "#"}', "no token can come next"),
         ("schema", '{"$schema": 5}', "must be an address"),
         ("schema", '{"$schema": []}', "must be an address"),
         ("schema", '{"name": "a", "schema": {"type": "string"}}', r"keys \(name, schema\)"),
@@ -232,6 +245,7 @@ def test_a_token_that_the_model_lacks_is_refused_before_any_work():
         ("schema", '{"type": "integer", "minimum": 3, "maximum": 1}', "greater than maximum"),
         ("schema", '{"$ref": "https://schemas.invalid/a"}', "schemas.invalid"),
         ("grammar", "root ::= " + "(" * 5000, "nested too deeply"),
+        ("grammar", "root ::= " + "." * 60_000, "over 60,000"),
     ],
     ids=lambda value: ascii(value[:30]),
 )

@@ -46,7 +46,7 @@ def test_grammars_and_sentences_get_libllamas_verdicts():
 
 def test_taking_every_repeat_as_a_lexeme_would_change_the_meaning(monkeypatch):
     monkeypatch.setattr(
-        "rushlight.engine.constraints.gbnf_lexemes._Automaton.conflicts", lambda *_: (set(), 0)
+        "rushlight.engine.constraints.gbnf_lexemes._Automaton.conflicts", lambda *_: set()
     )
     assert verdicts('root ::= w "ing"\nw ::= [a-z]+', ["going"]) == "0"
 
@@ -61,7 +61,13 @@ def test_taking_every_repeat_as_a_lexeme_would_change_the_meaning(monkeypatch):
     ],
 )
 def test_repeats_that_end_clearly_become_lexemes(text, count):
-    assert len(safe_lexemes(GbnfReader(text).rules())) == count
+    rules = GbnfReader(text).rules()
+    assert len(safe_lexemes(rules, gbnf.nullable_nodes(rules))) == count
+
+
+def test_options_may_be_nested_as_converters_of_schemas_write_them():
+    text = "root ::= " + "([0-9] " * 50 + ")?" * 50
+    assert verdicts(text, ["", "1" * 50, "1" * 51]) == "110"
 
 
 def test_tokens_can_be_named():

@@ -1,12 +1,18 @@
 """What an answer can be held to. A format is checked when it is made, with no model."""
 
 import json
+import math
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import Any, Literal, NoReturn
+from functools import cache
+from typing import TYPE_CHECKING, Any, Literal, NoReturn
 
+from rushlight.engine.constraints.deep_stack import compile_on_deep_stack
 from rushlight.errors import RushlightError
+
+if TYPE_CHECKING:
+    import llguidance
 
 FormatKind = Literal["choice", "regex", "schema", "grammar"]
 
@@ -14,6 +20,8 @@ MAX_FORMAT_CHARACTERS = 200_000
 # Unbounded, a weak model can write spaces until the context is full.
 _JSON_WHITESPACE = r"[\x20\x0A]|\x0A[\x20\x09]{1,20}"
 _ANGLE_BRACKET = re.compile(r"<|\\[xu]\{?0*3c", re.IGNORECASE)
+# llguidance's words for faults that only show once it starts on a grammar, and ours.
+_LATE_PROBLEMS = {"NoExtensionBias": "no token can come next", "u16::MAX": "it is too large"}
 _NOTES = {"$schema", "$id", "$comment", "title", "description"}
 
 
@@ -40,7 +48,7 @@ class OutputFormat:
             # Where only one text can follow, llguidance offers just that text's usual tokens. If it
             # spells an added token, such as `<think>`, it then refuses its own offer.
             lark = '%llguidance {"no_forcing": true}\n' + lark
-        if problem := problem_with(lark):
+        if problem := problem_with(lark) or compile_on_deep_stack(_problem_at_start, lark):
             self._refuse(problem)
         object.__setattr__(self, "lark", lark)
 
@@ -70,10 +78,15 @@ class OutputFormat:
     def _schema(self) -> dict[str, Any]:
         import jsonschema
 
+        def finite(number: str) -> float:
+            if not math.isfinite(value := float(number)):
+                self._refuse(
+                    f"{number} is not JSON" if number[-1].isalpha() else "a number is too large"
+                )
+            return value
+
         try:
-            schema = json.loads(
-                self.text, parse_constant=lambda word: self._refuse(f"{word} is not JSON")
-            )
+            schema = json.loads(self.text, parse_constant=finite, parse_float=finite)
         except json.JSONDecodeError as error:
             self._refuse(f"line {error.lineno}, column {error.colno}: {error.msg}")
         except ValueError as error:
@@ -121,16 +134,36 @@ def problem_with(lark: str) -> str:
     """Why llguidance cannot use a grammar, or nothing."""
     import llguidance
 
-    problem = llguidance.LLMatcher.validate_grammar(lark)
+    problem = compile_on_deep_stack(llguidance.LLMatcher.validate_grammar, lark)
     return plain_problem(problem) if problem else ""
+
+
+def _problem_at_start(lark: str) -> str:
+    """Takes the first step with bytes for tokens. Other failures may be that vocabulary's own."""
+    import llguidance
+
+    limits = llguidance.LLParserLimits(verbose_errors=False)
+    matcher = llguidance.LLMatcher(_bytes_as_tokens(), lark, log_level=0, limits=limits)
+    matcher.compute_bitmask()
+    return _late_problem(matcher.get_error())
+
+
+@cache
+def _bytes_as_tokens() -> "llguidance.LLTokenizer":
+    import llguidance
+
+    return llguidance.LLTokenizer("byte")
+
+
+def _late_problem(problem: str) -> str:
+    first_line = problem.partition("\n")[0]
+    return next((ours for theirs, ours in _LATE_PROBLEMS.items() if theirs in first_line), "")
 
 
 def plain_problem(problem: str) -> str:
     """llguidance's message, without its pointers into Lark that the user never wrote."""
-    if problem.startswith("NoExtensionBias"):
-        return "no token can come next"
     if cause := re.search(r"^error: (.*)", problem, re.MULTILINE):
         return cause[1]
-    return re.sub(
-        r"^at \d+\(\d+\): (failed to compile JSON schema: )?", "", problem.splitlines()[0]
+    return _late_problem(problem) or re.sub(
+        r"^(at )?\d+\(\d+\): (failed to compile JSON schema: )?", "", problem.splitlines()[0]
     )

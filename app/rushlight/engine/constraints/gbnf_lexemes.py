@@ -8,6 +8,7 @@ the grammar does, so a doubt only costs speed.
 """
 
 from collections import defaultdict
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 from rushlight.engine.constraints.gbnf_syntax import (
@@ -23,69 +24,55 @@ from rushlight.engine.constraints.gbnf_syntax import (
 )
 
 _LARGEST_LEXEME = 200
-_MOST_WORK = 400_000
+_MOST_WORK = 600_000
 _BEYOND_ASCII = 1 << 128
 
 Lexemes = dict[Repeat, Node]
 """For each chosen repeat, what it repeats, with every rule written out."""
 
 
-def nullable_rules(rules: Rules) -> set[str]:
-    """The rules that can match no text at all."""
-    found: set[str] = set()
-    while more := {name for name in rules.keys() - found if is_nullable(rules[name], found)}:
-        found |= more
-    return found
+class _TooLarge(Exception):
+    pass
 
 
-def is_nullable(node: Node, nullable: set[str]) -> bool:
-    match node:
-        case Reference(name):
-            return name in nullable
-        case Series(items):
-            return all(is_nullable(item, nullable) for item in items)
-        case Either(items):
-            return any(is_nullable(item, nullable) for item in items)
-        case Repeat(item, least):
-            return least == 0 or is_nullable(item, nullable)
-    return False
+@dataclass
+class _Budget:
+    left: int
+
+    def spend(self, amount: int) -> None:
+        self.left -= amount
+        if self.left < 0:
+            raise _TooLarge
 
 
-def safe_lexemes(rules: Rules) -> Lexemes:
-    nullable, candidates = nullable_rules(rules), {}
-    for node in (node for body in rules.values() for node in walk(body)):
-        if (
-            isinstance(node, Repeat)
-            and node.most not in (0, 1)
-            and not is_nullable(node.item, nullable)
-            and (body := _written_out(node.item, rules, [_LARGEST_LEXEME]))
-        ):
-            candidates[node] = body
-    work = _MOST_WORK
-    while candidates:
-        unsafe, work = _Automaton(rules, candidates).conflicts(work)
-        if work < 0:
-            break
-        if not unsafe:
-            return candidates
-        candidates = {node: body for node, body in candidates.items() if node not in unsafe}
+def safe_lexemes(rules: Rules, nullable: set[Node]) -> Lexemes:
+    work, candidates = _Budget(_MOST_WORK), {}
+    with suppress(_TooLarge):
+        for node in (node for body in rules.values() for node in walk(body)):
+            if isinstance(node, Repeat) and node.most not in (0, 1) and node.item not in nullable:
+                room = _Budget(_LARGEST_LEXEME)
+                with suppress(_TooLarge):
+                    candidates[node] = _written_out(node.item, rules, room)
+                work.spend(_LARGEST_LEXEME - room.left)
+        while candidates and (unsafe := _Automaton(rules, candidates, work).conflicts()):
+            candidates = {node: body for node, body in candidates.items() if node not in unsafe}
+        return candidates
     return {}
 
 
-def _written_out(node: Node, rules: Rules, room: list[int]) -> Node | None:
-    """None if it names a token or is too large, as anything recursive is."""
-    room[0] -= 1
-    if room[0] < 0 or isinstance(node, Token):
-        return None
-    if isinstance(node, Characters):
-        return node
-    if isinstance(node, Reference):
-        return _written_out(rules[node.name], rules, room)
-    if isinstance(node, Repeat):
-        inner = _written_out(node.item, rules, room)
-        return inner and Repeat(inner, node.least, node.most)
-    items = [inner for item in node.items if (inner := _written_out(item, rules, room))]
-    return type(node)(tuple(items)) if len(items) == len(node.items) else None
+def _written_out(node: Node, rules: Rules, room: _Budget) -> Node:
+    """Anything recursive is too large, and so is a token, which no lexeme can hold."""
+    room.spend(1)
+    match node:
+        case Characters():
+            return node
+        case Reference(name):
+            return _written_out(rules[name], rules, room)
+        case Repeat(item, least, most):
+            return Repeat(_written_out(item, rules, room), least, most)
+        case Series(items) | Either(items):
+            return type(node)(tuple(_written_out(item, rules, room) for item in items))
+    raise _TooLarge
 
 
 @dataclass(eq=False)
@@ -99,22 +86,22 @@ class _State:
 class _Automaton:
     """The grammar without its stack: the end of a rule leads to wherever that rule is used."""
 
-    def __init__(self, rules: Rules, lexemes: Lexemes) -> None:
-        self._lexemes = lexemes
+    def __init__(self, rules: Rules, lexemes: Lexemes, work: _Budget) -> None:
+        self._lexemes, self._work = lexemes, work
         self._ends: dict[str, tuple[_State, _State]] = defaultdict(lambda: (_State(), _State()))
         self._steps: dict[_State, list[tuple[_State, Repeat | None]]] = {}
         for name, body in rules.items():
             first, last = self._ends[name]
             self._add(body, first, None).next.append(last)
 
-    def conflicts(self, work: int) -> tuple[set[Repeat], int]:
-        """Follows every two readings of one text in step. Also returns the work that is left."""
+    def conflicts(self) -> set[Repeat]:
+        """Follows every two readings of one text in step."""
         start = _State(next=[self._ends["root"][0]])
         seen, waiting, unsafe = {(start, start)}, [(start, start)], set()
-        while waiting and work >= 0:
+        while waiting:
             left, right = map(self._steps_after, waiting.pop())
-            work -= len(left) * len(right)
-            for one, one_continues in left if work >= 0 else ():
+            self._work.spend(len(left) * len(right))
+            for one, one_continues in left:
                 for other, other_continues in right:
                     if not one.reads & other.reads:
                         continue
@@ -123,7 +110,7 @@ class _Automaton:
                     if (one, other) not in seen:
                         seen.add((one, other))
                         waiting.append((one, other))
-        return unsafe, work
+        return unsafe
 
     def _steps_after(self, state: _State) -> list[tuple[_State, Repeat | None]]:
         """The states that read next, each with the lexeme that it goes on with, if it does."""
@@ -139,11 +126,13 @@ class _Automaton:
                     found.append(step)
                 else:
                     waiting += ((further, step[1]) for further in target.next)
+            self._work.spend(len(seen))
             self._steps[state] = found
         return self._steps[state]
 
     def _add(self, node: Node, before: _State, lexeme: Repeat | None) -> _State:
         """Adds `node` after `before`, and returns the state after it."""
+        self._work.spend(1)
         after = _State(lexeme=lexeme)
         match node:
             case Characters() | Token():

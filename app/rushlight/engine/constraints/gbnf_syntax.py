@@ -12,6 +12,8 @@ Ranges = tuple[tuple[int, int], ...]
 _LAST_CHARACTER = 0x10FFFF
 _SURROGATES = (0xD800, 0xDFFF)
 _MOST_REPEATS = 2000
+# llguidance numbers its symbols in 16 bits.
+_MOST_PARTS = 60_000
 _ESCAPES = {"t": "\t", "r": "\r", "n": "\n", "\\": "\\", '"': '"', "[": "[", "]": "]"}
 _HEX_DIGITS = {"x": 2, "u": 4, "U": 8}
 _SPACE = re.compile(r"(?:[ \t]|#[^\r\n]*)*")
@@ -65,12 +67,16 @@ Rules = dict[str, Node]
 
 
 def walk(node: Node) -> Iterator[Node]:
-    yield node
+    waiting = [node]
+    while waiting:
+        yield (node := waiting.pop())
+        waiting += reversed(parts_of(node))
+
+
+def parts_of(node: Node) -> tuple[Node, ...]:
     if isinstance(node, Series | Either):
-        for item in node.items:
-            yield from walk(item)
-    elif isinstance(node, Repeat):
-        yield from walk(node.item)
+        return node.items
+    return (node.item,) if isinstance(node, Repeat) else ()
 
 
 def refuse(line: int, reason: str) -> NoReturn:
@@ -97,7 +103,13 @@ class GbnfReader:
             if self._peek() not in ("", "\r", "\n"):
                 self._unexpected("the end of the rule")
             self._skip(lines=True)
-        for node in (node for body in rules.values() for node in walk(body)):
+        nodes = [node for body in rules.values() for node in walk(body)]
+        if len(nodes) > _MOST_PARTS:
+            raise RushlightError(
+                f"The grammar cannot be used: it has over {_MOST_PARTS:,} characters, "
+                "references and operators."
+            )
+        for node in nodes:
             if isinstance(node, Reference) and node.name not in rules:
                 refuse(node.line, f"the rule {node.name} is not defined")
         if "root" not in rules:

@@ -1,12 +1,13 @@
 """llguidance over a model's tokens. It fails silently, so every step here is checked."""
 
 from collections.abc import Collection, Iterable
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
 
+from rushlight.engine.constraints.deep_stack import compile_on_deep_stack
 from rushlight.engine.constraints.formats import plain_problem
 from rushlight.engine.constraints.token_rule import TokenRule
 from rushlight.engine.tokenizer import Tokenizer
@@ -68,7 +69,8 @@ class Grammars:
             step_lexer_fuel=5_000_000,
             verbose_errors=False,
         )
-        return Matcher(llguidance.LLMatcher(self._vocabulary, lark, log_level=0, limits=limits))
+        make = partial(llguidance.LLMatcher, self._vocabulary, log_level=0, limits=limits)
+        return Matcher(compile_on_deep_stack(make, lark))
 
     def bytes_of(self, token: int) -> bytes:
         return self._vocabulary.decode_bytes([token])
