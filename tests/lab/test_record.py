@@ -20,6 +20,7 @@ from tests.support.parity_trial import judge
 from tests.support.scripted import scripted_chat
 
 SMALLEST = {"messages": [{"role": "user", "content": "Go"}], "reply": "ok"}
+NO_SCHEMA = {"type": "object", "properties": 5}
 
 
 def round_trip(chat, exchange):
@@ -121,6 +122,11 @@ def test_text_that_is_no_record_is_refused(text, words):
         ({"tokens": [3], "top_logits": [[[3, 1], [4, float("nan")]]]}, ["$.top_logits[0][1][1]"]),
         ({"tokens": [3], "top_logits": [[[3, 1], [9000, 0]]]}, ["logit of token 9000"]),
         ({"settings": {"temperature": "hot"}}, ["$.settings", "temperature must be a number"]),
+        ({"settings": {"temperature": float("nan")}}, ["$.settings", "not NaN"]),
+        (
+            {"tools": {"offered": [{"name": "f", "description": "", "parameters": NO_SCHEMA}]}},
+            ["parameters of f", "$.properties"],
+        ),
         ({"settings": {"topp": 0.9}}, ["$.settings", "'topp'"]),
         ({"settings": {"dry": {"sequenceBreakers": ["\n"]}}}, ["sequenceBreakers must be ids"]),
     ],

@@ -1,6 +1,5 @@
 """Two models on the same requests: their replies, how far they agree, their speed and memory."""
 
-import secrets
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, replace
@@ -86,7 +85,7 @@ def compare_models(
     load: Callable[[ModelFiles], Chat] = Chat.load,
 ) -> Comparison:
     """Loads both models, and frees them again. Both get the same settings and the same seed."""
-    requests = [_seeded(request) for request in requests]
+    requests = [replace(request, sampling=request.sampling.seeded()) for request in requests]
     chats, sides, process = [], [], psutil.Process()
     with ExitStack() as loaded:
         for number, model in enumerate(models):
@@ -118,12 +117,6 @@ def compare_models(
             first, second = (Replay(chat, exchange, cancel, on_progress) for chat in chats)
             agreements.append(measure(first, second))
     return Comparison((sides[0], sides[1]), tuple(agreements))
-
-
-def _seeded(request: TurnRequest) -> TurnRequest:
-    if request.sampling.seed is not None:
-        return request
-    return replace(request, sampling=replace(request.sampling, seed=secrets.randbits(32)))
 
 
 def _fitting(replay: Replay, tokens: Sequence[int]) -> Sequence[int]:

@@ -106,6 +106,14 @@ def test_changes_from_a_baseline():
     assert page.values("style") == ["width: 75.0%", "left: 100.0%", "width: 75.0%"]
 
 
+def test_any_change_of_a_figure_can_be_shown():
+    run = run_of({"a": {"x": cell("pass", decode_0=99.9, load_s=1)}})
+    run.baseline = compare_runs(
+        run, run_of({"a": {"x": cell("pass", decode_0=100, load_s=1e-320)}})
+    )
+    assert {"+0%", "+inf%"} <= set(Page(run).texts)
+
+
 def saved(tmp_path, *runs):
     folders = [tmp_path / str(number) for number in range(len(runs))]
     for run, folder in zip(runs, folders, strict=True):

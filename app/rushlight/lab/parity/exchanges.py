@@ -10,6 +10,7 @@ from rushlight.chat.session import Chat
 from rushlight.chat.tools.tool import Tool
 from rushlight.engine.constraints.formats import OutputFormat
 from rushlight.engine.tokenizer import Tokenizer
+from rushlight.lab.parity.prompts import plain_ids
 from rushlight.lab.parity.record import (
     Record,
     RecordedFile,
@@ -20,7 +21,6 @@ from rushlight.lab.parity.record import (
 )
 from rushlight.lab.parity.settings import policy_of, sampling_of
 from rushlight.lab.replay import Exchange, OnProgress, Replay, best_tokens, no_progress
-from rushlight.lab.tokens import MEDIA_ID
 from rushlight.media.attach import attach_bytes
 
 _TOP_LOGITS = 5
@@ -54,7 +54,7 @@ def export_record(
         reply=chat.model.tokenizer.decode(written),
         ended=exchange.ended,
         cached_tokens=exchange.cached_tokens,
-        prompt_tokens=tuple(max(token, MEDIA_ID) for token in replay.prompt.tokens),
+        prompt_tokens=tuple(plain_ids(replay.prompt)),
         tokens=tuple(written),
         top_logits=top_logits,
     )
@@ -105,6 +105,10 @@ def _recorded_offer(offer: ToolOffer) -> RecordedOffer:
 
 
 def _offer(recorded: RecordedOffer) -> ToolOffer:
+    from rushlight.engine.constraints.schema_check import check_schema  # Slow to import.
+
+    for tool in recorded.offered:
+        check_schema(tool.parameters, f"the parameters of {tool.name}")
     # A replay only prints its tools.
     tools = tuple(Tool(t.name, t.description, t.parameters, run=str) for t in recorded.offered)
     return ToolOffer(tools, recorded.strict, recorded.required, recorded.max_rounds)

@@ -120,8 +120,9 @@ def pasted_record(prompt: str, reply: str, system: str = "") -> Record:
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     fields: dict[str, Any] = {}
     for name, value in pairs:
-        if fields.setdefault(name, value) != value:
+        if name in fields and fields[name] != value:
             raise ValueError(f"`{name}` is given twice, with different values")
+        fields[name] = value
     return fields
 
 

@@ -116,7 +116,7 @@ def _charts(run: Run) -> Iterator[Chart]:
                 value=f"{now:,.{decimals}f}",
                 share=now / most,
                 baseline_share=before / most if before else None,
-                change=f"{round(100 * (now / before - 1)):+}%".replace("-", "−") if before else "",
+                change=f"{now / before - 1:+z.0%}".replace("-", "−") if before else "",
             )
             for name, (now, before) in pairs.items()
         ]

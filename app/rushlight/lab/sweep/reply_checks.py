@@ -122,10 +122,9 @@ def _answer_problems(reply: Reply, check: ReplyCheck) -> Iterator[str]:
     if check.choices and answer not in check.choices:
         yield f"The answer is none of the choices. It is {_quoted(answer)}"
     if check.schema is not None:
-        kind = jsonschema.validators.validator_for(check.schema, jsonschema.Draft202012Validator)
         try:
             # With an empty registry, a `$ref` to an address is never fetched.
-            kind(check.schema, registry=Registry()).validate(json.loads(answer))
+            check.dialect(check.schema, registry=Registry()).validate(json.loads(answer))
         except json.JSONDecodeError as error:
             yield f"The answer is not JSON: {error}."
         except jsonschema.ValidationError as error:

@@ -7,8 +7,6 @@ from dataclasses import dataclass
 from functools import cached_property
 from threading import Event
 
-import msgspec
-
 from rushlight.chat.messages import Message, Reply, TurnEvent, TurnRequest
 from rushlight.chat.session import Chat
 from rushlight.engine.model import Model
@@ -31,15 +29,6 @@ class Listing:
     context: int | None = None
     modalities: tuple[str, ...] | None = None
     reasoning: bool = False
-
-
-class _Added(msgspec.Struct):
-    id: int
-    content: str
-
-
-class _TokenizerFile(msgspec.Struct):
-    added_tokens: list[_Added] = []
 
 
 class Subject:
@@ -100,8 +89,7 @@ class Subject:
     @cached_property
     def control_tokens(self) -> dict[int, str]:
         tokenizer = self.model.tokenizer
-        added = msgspec.json.decode(tokenizer.source, type=_TokenizerFile).added_tokens
-        return {t.id: t.content for t in added if tokenizer.as_text(t.content) != t.content}
+        return {token: tokenizer.spelling(token) for token in tokenizer.control_ids}
 
     def control_tokens_in(self, text: str) -> list[str]:
         """Whether written as one token or spelt out, and another family's too."""

@@ -85,16 +85,15 @@ def load_suite(path: Path | None = None) -> Suite:
 def _parse(path: Path, text: str) -> _File:
     try:
         fields = tomllib.loads(text)
+        if isinstance(version := fields.get("format"), int) and version > 1:
+            raise RushlightError(f"{path} has format {version}, which needs a newer Rushlight.")
+        return msgspec.convert(fields, _File)
+    except msgspec.ValidationError as error:
+        raise RushlightError(f"{path}: {_plain(error, _File.__struct_fields__)}") from None
     except ValueError as error:
         raise RushlightError(f"{path} is not valid TOML: {error}.") from None
     except RecursionError:
         raise RushlightError(f"{path} is nested too deeply.") from None
-    if isinstance(version := fields.get("format"), int) and version > 1:
-        raise RushlightError(f"{path} has format {version}, which needs a newer Rushlight.")
-    try:
-        return msgspec.convert(fields, _File)
-    except msgspec.ValidationError as error:
-        raise RushlightError(f"{path}: {_plain(error, _File.__struct_fields__)}") from None
 
 
 def _read_check(table: dict[str, Any]) -> Check:
