@@ -1,5 +1,4 @@
 import json
-import random
 
 import pytest
 from hypothesis import given, settings
@@ -10,18 +9,9 @@ from rushlight.chat.families.source import Source
 from rushlight.chat.reasoning import GEMMA, THINK
 from rushlight.chat.reply_parser import ReplyParser
 from rushlight.chat.tools.tool import ToolCall
-from tests.support.tiny import FIXTURES
+from tests.support.reply_cases import CALL, CASES, FRAGMENTS, cut_at_random, format_of
 
-CASES = json.loads((FIXTURES / "reply-cases.json").read_text("utf-8"))["cases"]
-CALL = '{"name": "f", "arguments": {"x": 1}}'
 F = [{"name": "f", "arguments": {"x": 1}}]
-FRAGMENTS = [
-    *("<think>", "</think>", "<|channel>", "thought", "<channel|>", "<tool_call>", "</tool_call>"),
-    *("<|python_tag|>", "<|tool_call|>", "<|/tool_call|>", "functools", "<|tool_call_start|>"),
-    *("<|tool_call_end|>", "<|tool_call>", "<tool_call|>", "call:f", '<|"|>', "```", "json"),
-    *(CALL, f"[{CALL}]", "[f(x=1)]", "{x:1}", '"name"', "\\u", "d800", "1e999", "f(", "x="),
-    *"<{}[]():,;'\"\\ \n\n\na1",
-]
 
 
 def parse(pieces, format, tools=("f",), in_reasoning=False):
@@ -36,15 +26,9 @@ def parse(pieces, format, tools=("f",), in_reasoning=False):
     return shown | {"tool_calls": calls, "malformed": parser.splitter.malformed}
 
 
-def cut_at_random(text, seed):
-    chance = random.Random(seed)
-    cuts = sorted(chance.choices(range(len(text) + 1), k=chance.randint(1, len(text) // 2 + 1)))
-    return [text[start:end] for start, end in zip([0, *cuts], [*cuts, len(text)], strict=True)]
-
-
 @pytest.mark.parametrize("case", CASES, ids=lambda case: f"{case['family']}-{case['name']}")
 def test_the_labelled_cases_whole_and_cut(case):
-    format = next((name for name in FORMATS if case["family"].startswith(name)), None)
+    format = format_of(case)
     raw = case["raw"]
     for pieces in ([raw], raw, *(cut_at_random(raw, seed) for seed in range(20))):
         result = parse(pieces, format, case["tools"], case.get("starts_in_reasoning", False))
