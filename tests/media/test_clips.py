@@ -109,6 +109,13 @@ def test_a_clip_that_cannot_be_used(data, cause):
         attach_bytes(data, "memo")
 
 
+def test_an_unknown_codec_is_not_called_damage():
+    data = bytearray(recording(*EXACT[0]))
+    data[20:22] = b"\x34\x12"
+    with pytest.raises(RushlightError, match="memo uses a codec that cannot be read"):
+        attach_bytes(bytes(data), "memo")
+
+
 def test_a_video_is_not_taken_for_its_sound():
     file = io.BytesIO()
     with av.open(file, "w", "mp4") as output:

@@ -52,6 +52,8 @@ def decode_clip(data: bytes, name: str) -> Samples | None:
             raise RushlightError(f"{name} is a video. Attach a frame of it, or its sound.")
         if not container.streams.audio:
             return None
+        if not container.streams.audio[0].codec_context:
+            raise RushlightError(f"{name} uses a codec that cannot be read. Convert it to WAV.")
         stated = _stated_seconds(container, data)
         _require_length(name, stated)
         blocks, count = [], 0
