@@ -1,0 +1,76 @@
+"""An installed `rushlight`, used only as a person or a script would use it."""
+
+import os
+import sqlite3
+import subprocess
+import time
+from contextlib import closing, contextmanager, suppress
+from pathlib import Path
+
+import psutil
+
+from rushlight.history.store import FILE_NAME
+
+ROOT = Path(__file__).parents[2]
+PATIENCE_S = 120
+
+
+def built(pattern):
+    [path] = (ROOT / "dist").glob(pattern)
+    return path
+
+
+class Installation:
+    def __init__(self, command, folder, home):
+        self.command, self.folder, self.home = command, folder, home
+        self.environment = {"PATH": os.defpath, "HOME": str(folder), "RUSHLIGHT_HOME": str(home)}
+
+    def run(self, *arguments):
+        """What it printed. It must succeed."""
+        with self.started(*arguments) as process:
+            output = process.communicate(timeout=PATIENCE_S)[0]
+        assert process.returncode == 0, output
+        return output
+
+    @contextmanager
+    def started(self, *arguments):
+        with subprocess.Popen(
+            [*self.command, *arguments],
+            cwd=self.folder,
+            env=self.environment,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            text=True,
+        ) as process:
+            try:
+                yield process
+            finally:
+                with suppress(psutil.NoSuchProcess):
+                    for child in psutil.Process(process.pid).children(recursive=True):
+                        child.kill()
+                process.kill()
+
+    def ask_in_window(self, display, question):
+        """Types the question, waits for the reply to be stored, and quits from the keyboard."""
+        self.environment["DISPLAY"] = display
+
+        def xdotool(*arguments):
+            environment = os.environ | {"DISPLAY": display}
+            subprocess.run(["xdotool", *arguments], env=environment, check=True, timeout=PATIENCE_S)
+
+        with self.started() as process:
+            xdotool("search", "--sync", "--onlyvisible", "--name", "Rushlight", "windowfocus")
+            xdotool("type", question)
+            xdotool("key", "Return")
+            deadline = time.monotonic() + PATIENCE_S
+            while not (replies := self._finished_replies()):
+                assert process.poll() is None and time.monotonic() < deadline
+                time.sleep(0.2)
+            xdotool("key", "ctrl+q")
+            assert process.wait(PATIENCE_S) == 0
+        return replies[0][0]
+
+    def _finished_replies(self):
+        ended = "json_extract(generation, '$.finish_reason') IN ('stop', 'length', 'error')"
+        with closing(sqlite3.connect(self.home / FILE_NAME)) as history:
+            return history.execute(f"SELECT content FROM messages WHERE {ended}").fetchall()

@@ -1,0 +1,30 @@
+"""The wheel, the source package and the repository, each installed with pip and with uv."""
+
+import os
+import shutil
+import zipfile
+from pathlib import Path
+
+import pytest
+
+from tests.packages.installation import ROOT, built
+
+pytestmark = pytest.mark.packages
+
+
+def test_the_wheel_holds_its_data_and_each_library_once():
+    assert "manylinux" in built("*.whl").name
+    with zipfile.ZipFile(built("*.whl")) as wheel:
+        names = wheel.namelist()
+    for folder in ("registry", "resources"):
+        files = (path for path in (ROOT / folder).rglob("*") if path.is_file())
+        assert {f"rushlight/{path.relative_to(ROOT)}" for path in files} <= set(names)
+    libraries = [Path(name).parent for name in names if "libexecutorch" in name]
+    assert libraries == [Path("rushlight/engine/lib")] * 5
+    assert "rushlight/engine/lib/LICENSE-ExecuTorch" in names
+
+
+def test_an_installation_chats_in_its_window(installed, display, smollm2_home, home):
+    assert "PROBLEM" not in installed.run("doctor")
+    shutil.copytree(smollm2_home, home, copy_function=os.link)
+    assert "Paris" in installed.ask_in_window(display, "What is the capital of France?")
