@@ -45,7 +45,7 @@ def bandwidth(threads):
 
 
 def bytes_per_step(path, depth):
-    """What a decode step must read: every linear layer, and a float16 cache."""
+    """What a decode step must read: every linear layer, and a 16-bit cache."""
     file = ProgramFile(path)
     method = file.methods["forward"]
     layers = (layer for p in plan_delegates(file, method) if p.linear for layer in p.linear.layers)

@@ -11,6 +11,7 @@ namespace {
 constexpr int kLast = Elementwise::kRank - 1;
 // A task takes about this many elements through every step, while they are in the nearest cache.
 constexpr int64_t kElementsPerTask = 8192;
+constexpr int64_t kMostElements = 1 << 30;
 
 int64_t elements(const auto& shape, int from_axis = 0) {
   return std::accumulate(shape.begin() + from_axis, shape.end(), int64_t{1}, std::multiplies());
@@ -58,11 +59,15 @@ Elementwise::Value Elementwise::result_of(const ElementStep& step) const {
   const Value &left = values_[step.left], &right = values_[step.right];
   Value result = {{}, std::max(left.rank, right.rank), nullptr};
   const bool joins = step.operation == Operation::kJoin;
+  int64_t size = 1;
   for (int axis = 0; axis < kRank; ++axis) {
-    const int32_t a = left.shape[axis], b = right.shape[axis];
+    const int64_t a = left.shape[axis], b = right.shape[axis];
     if (joins ? a != b && axis < kLast : a != b && a != 1 && b != 1)
       throw std::invalid_argument("a delegate's tensors do not match in shape");
-    result.shape[axis] = joins && axis == kLast ? a + b : a == 1 ? b : a;
+    const int64_t length = joins && axis == kLast ? a + b : a == 1 ? b : a;
+    if ((size *= std::max<int64_t>(length, 1)) > kMostElements)
+      throw std::invalid_argument("a delegate's result is too large");
+    result.shape[axis] = static_cast<int32_t>(length);
   }
   if (joins && result.rank != step.joined_rank)
     throw std::invalid_argument("a delegate joins tensors of another rank than it declares");

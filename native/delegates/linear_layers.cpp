@@ -96,11 +96,11 @@ void LinearLayers::run(Arguments arguments) {
   if (rank < 1 || rank > shape.size() || input.size(rank - 1) != shape_.depth)
     throw std::invalid_argument("a linear layer's input has the wrong width");
   std::ranges::copy(input.sizes(), shape.begin());
+  const int64_t count = input.numel() / shape_.depth;
   for (Layer& layer : layers_) {
     shape[rank - 1] = layer.outputs;
     layer.results = resized(float_argument(arguments, layer.output_argument), shape.data(), rank);
   }
-  const int64_t count = input.numel() / shape_.depth;
   const QuantizedRows rows = quantize(input.const_data_ptr<float>(), count);
   run_shares(tasks_.size(), [&](int64_t index) { multiply(tasks_[index], rows, count); });
 }

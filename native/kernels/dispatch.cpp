@@ -12,7 +12,7 @@ namespace {
 
 #if defined(RUSHLIGHT_X86)
 struct Features {
-  bool avx2, avx512, vnni;
+  bool avx2, avx512;
 };
 
 // Not __builtin_cpu_supports, whose library a Windows build does not link.
@@ -26,8 +26,7 @@ Features features() {
   unsigned saved;
   asm volatile("xgetbv" : "=a"(saved), "=d"(d) : "c"(0));
   return {.avx2 = (b & bit_AVX2) && (saved & kSaves256) == kSaves256,
-          .avx512 = (b & bit_AVX512F) && (saved & kSaves512) == kSaves512,
-          .vnni = (c & bit_AVX512VNNI) != 0};
+          .avx512 = (b & bit_AVX512F) && (c & bit_AVX512VNNI) && (saved & kSaves512) == kSaves512};
 }
 #endif
 
@@ -66,8 +65,8 @@ const Kernels& chosen_kernels() {
 
 const LinearKernels* linear_kernels_of([[maybe_unused]] const Kernels& path) {
 #if defined(RUSHLIGHT_X86)
-  if (&path == &kernels::avx512 && features().vnni) return &linear_kernels::avx512;
-  if (&path != &kernels::baseline) return &linear_kernels::avx2;
+  if (&path == &kernels::avx512) return &linear_kernels::avx512;
+  if (&path == &kernels::avx2) return &linear_kernels::avx2;
 #endif
   return nullptr;
 }

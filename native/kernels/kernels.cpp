@@ -9,6 +9,8 @@
 
 #include RUSHLIGHT_VECTOR_HEADER
 
+#define UNROLLED _Pragma("GCC unroll 16")
+
 namespace rushlight {
 namespace {
 
@@ -41,114 +43,198 @@ Vec exp_of_negative(Vec x) {
   return zero_where_below(x, cutoff, series * low_bits_as_exponent(rounded));
 }
 
-Vec load(const float* from) { return Vec::load(from); }
-Vec load(const uint16_t* from) { return Vec::load_half(from); }
+float sum_of(Vec v) {
+  return reduce(v, [](Vec a, Vec b) { return a + b; });
+}
 
-struct Rows {
-  float* data;
-  int64_t stride;
+// Where a sum of squares starts, so that it is never zero or a denormal.
+constexpr float kNearlyZero = 1e-30f;
+
+void round_each(const float* from, int count, float scale, Pair* to) {
+  const Vec stretch = Vec::all(1.0f / scale);
+  for (int i = 0; i < count; i += kLanes)
+    Pairs::store_rounded(Vec::load(from + i) * stretch, to + i / 2);
+}
+
+float narrow(const float* from, int count, float length, Pair* to) {
+  Vec squares = Vec::all(kNearlyZero);
+  for (int i = 0; i < count; i += kLanes)
+    squares = fma(Vec::load(from + i), Vec::load(from + i), squares);
+  const float scale = sqrtf(sum_of(squares)) / length;
+  round_each(from, count, scale, to);
+  // A NaN that a rewind left in the cache would spoil even a weight of zero.
+  return scale < INFINITY ? scale : 0.0f;
+}
+
+struct FloatSum {
+  static constexpr int kRegisters = 1;
+  Vec total;
+
+  void add(Vec a, Vec b) { total = fma(a, b, total); }
+  Vec floats() const { return total; }
 };
 
-// A matrix whose columns lie in blocks of kKeyBlock.
 template <typename Stored>
-struct Blocks {
-  const Stored* data;
+struct Arithmetic {
+  using Vector = Vec;
+  using Sum = FloatSum;
+  static constexpr int kNumbers = 1;
+};
+
+template <>
+struct Arithmetic<Pair> {
+  using Vector = Pairs;
+  using Sum = PairSum;
+  static constexpr int kNumbers = 2;
+};
+
+// out[r][n] = the sum over k of left[r][k] * right[k][n], with k rising, times the scales.
+template <typename Stored>
+struct Product {
+  const Stored* left;
+  int64_t left_stride;
+  const float *row_scales, *column_scales;  // The second may be null.
+  const Stored* right;                      // Its columns lie in blocks of kKeyBlock.
   int64_t row_stride, block_stride;
-  // While these are read, what lies this many bytes on is fetched. Few queries are bound by
+  // While `right` is read, what lies this many bytes on is fetched. Few queries are bound by
   // memory, and the CPU's own prefetching stops at every page.
   int64_t fetch_ahead;
+  int depth;
+  float* out;
+  int64_t out_stride;
 };
 
-// out[r][n] = sum over k of left[r][k] * right[k][n], with k rising for every element. Inlined, it
-// would keep its pointers on the stack.
+// Inlined, it would keep its pointers on the stack.
 template <int Count, int Vectors, typename Stored>
-[[gnu::noinline]] void multiply_tile(Rows left, const Blocks<Stored>& right, int depth, Rows out,
-                                     int column) {
-  const Stored* from = right.data + column / kKeyBlock * right.block_stride + column % kKeyBlock;
-  const int64_t row_stride = right.row_stride, block_stride = right.block_stride;
-  const int64_t ahead = right.fetch_ahead;
-  Vec sums[Count][Vectors];
-  for (int r = 0; r < Count; ++r) {
-    for (int v = 0; v < Vectors; ++v) sums[r][v] = Vec::all(0.0f);
+[[gnu::noinline]] void multiply_tile(const Product<Stored>& product, int column) {
+  using Vector = typename Arithmetic<Stored>::Vector;
+  using Sum = typename Arithmetic<Stored>::Sum;
+  const Product<Stored> p = product;
+  const Stored* from = p.right + column / kKeyBlock * p.block_stride + column % kKeyBlock;
+  Sum sums[Count][Vectors];
+  UNROLLED for (int r = 0; r < Count; ++r) {
+    UNROLLED for (int v = 0; v < Vectors; ++v) sums[r][v] = Sum{};
   }
-  for (int64_t k = 0; k < depth; ++k, from += row_stride) {
-    Vec loaded[Vectors];
-    for (int v = 0; v < Vectors; ++v) {
-      const Stored* at = from + v * kLanes / kKeyBlock * block_stride + v * kLanes % kKeyBlock;
-      loaded[v] = load(at);
+  for (int64_t k = 0; k < p.depth; ++k, from += p.row_stride) {
+    Vector loaded[Vectors];
+    UNROLLED for (int v = 0; v < Vectors; ++v) {
+      const Stored* at = from + v * kLanes / kKeyBlock * p.block_stride + v * kLanes % kKeyBlock;
+      loaded[v] = Vector::load(at);
       if (Count < kTileRows && v * kLanes * sizeof(Stored) % 64 == 0)
-        __builtin_prefetch(reinterpret_cast<const char*>(at) + ahead, 0, 2);
+        __builtin_prefetch(reinterpret_cast<const char*>(at) + p.fetch_ahead, 0, 2);
     }
-    for (int r = 0; r < Count; ++r) {
-      const Vec factor = Vec::all(left.data[r * left.stride + k]);
-      for (int v = 0; v < Vectors; ++v) sums[r][v] = fma(factor, loaded[v], sums[r][v]);
+    UNROLLED for (int r = 0; r < Count; ++r) {
+      const Vector factor = Vector::all(p.left[r * p.left_stride + k]);
+      UNROLLED for (int v = 0; v < Vectors; ++v) sums[r][v].add(factor, loaded[v]);
     }
   }
-  for (int r = 0; r < Count; ++r) {
-    for (int v = 0; v < Vectors; ++v)
-      sums[r][v].store(out.data + r * out.stride + column + v * kLanes);
+  UNROLLED for (int r = 0; r < Count; ++r) {
+    UNROLLED for (int v = 0; v < Vectors; ++v) {
+      const int at = column + v * kLanes;
+      Vec result = sums[r][v].floats() * Vec::all(p.row_scales[r]);
+      if (p.column_scales) result = result * Vec::load(p.column_scales + at);
+      result.store(p.out + r * p.out_stride + at);
+    }
   }
 }
 
-// The same for all `width` columns of `right`, in the widest tiles that fit the registers.
-template <int Count, int Vectors = (Count * 4 <= Vec::kAccumulators ? 4 : 2), typename Stored>
-void multiply(Rows left, const Blocks<Stored>& right, int depth, Rows out, int width,
-              int done = 0) {
-  for (; done + Vectors * kLanes <= width; done += Vectors * kLanes)
-    multiply_tile<Count, Vectors>(left, right, depth, out, done);
-  if constexpr (Vectors > 1) multiply<Count, Vectors / 2>(left, right, depth, out, width, done);
+// All `width` columns, in the widest tiles that fit the registers.
+template <int Count, int Vectors = 4, typename Stored>
+void multiply(const Product<Stored>& product, int width, int done = 0) {
+  if constexpr (Count * Vectors * Arithmetic<Stored>::Sum::kRegisters <= Vec::kAccumulators) {
+    for (; done + Vectors * kLanes <= width; done += Vectors * kLanes)
+      multiply_tile<Count, Vectors>(product, done);
+  }
+  if constexpr (Vectors > 1) multiply<Count, Vectors / 2>(product, width, done);
 }
 
-// Turns `width` scores into weights. Those from `visible` on become zero.
-void weigh(float* scores, const float* mask, int visible, int width, Partial& result) {
+// Masks `width` scores, and hides those from `visible` on. Returns the largest.
+float mask_scores(float* scores, const float* mask, int visible, int width) {
   if (mask) {
     for (int i = 0; i < visible; ++i) scores[i] += mask[i];
   }
   for (int i = visible; i < width; ++i) scores[i] = -INFINITY;
   Vec peaks = Vec::all(-INFINITY);
   for (int i = 0; i < width; i += kLanes) peaks = max(peaks, Vec::load(scores + i));
-  result.peak = reduce(peaks, [](Vec a, Vec b) { return max(a, b); });
+  return reduce(peaks, [](Vec a, Vec b) { return max(a, b); });
+}
+
+// Turns scores into weights. With `value_scales`, it folds those in and returns the length of that.
+float weigh(float* scores, const float* value_scales, int width, Partial& result) {
   const Vec peak = Vec::all(result.peak == -INFINITY ? 0.0f : result.peak);
-  Vec totals = Vec::all(0.0f);
+  Vec totals = Vec::all(0.0f), squares = Vec::all(kNearlyZero);
   for (int i = 0; i < width; i += kLanes) {
-    const Vec weights = exp_of_negative(Vec::load(scores + i) - peak);
-    weights.store(scores + i);
+    Vec weights = exp_of_negative(Vec::load(scores + i) - peak);
     totals = totals + weights;
+    if (value_scales) {
+      weights = weights * Vec::load(value_scales + i);
+      squares = fma(weights, weights, squares);
+    }
+    weights.store(scores + i);
   }
-  result.total = reduce(totals, [](Vec a, Vec b) { return a + b; });
+  result.total = sum_of(totals);
+  return sqrtf(sum_of(squares));
 }
 
 template <int Count, typename Stored>
 void attend_tile(const KeyValueSpan& span, const QueryRow* rows, Partial* results) {
+  constexpr int kNumbers = Arithmetic<Stored>::kNumbers;
+  constexpr bool kHalf = kNumbers == 2;
   alignas(64) float scores[Count][kSpan];
+  float scales[Count];
   int visible[Count], furthest = 0;
   for (int r = 0; r < Count; ++r) {
     const int64_t ahead = rows[r].visible - span.first_position;
     visible[r] = ahead < 0 ? 0 : ahead > kSpan ? kSpan : static_cast<int>(ahead);
     if (visible[r] > furthest) furthest = visible[r];
+    scales[r] = rows[r].scale;
   }
-  const int size = span.head_size, width = (furthest + kKeyBlock - 1) / kKeyBlock * kKeyBlock;
+  const int width = (furthest + kKeyBlock - 1) / kKeyBlock * kKeyBlock;
+  const int stride = span.value_stride, depth = kHalf ? stride / 2 : span.head_size;
+  const auto* keys = static_cast<const Stored*>(span.keys);
+  const auto* values = static_cast<const Stored*>(span.values);
+  const auto scales_after = [&](const Stored* numbers) -> const float* {
+    if (!kHalf) return nullptr;
+    const auto* after = reinterpret_cast<const float*>(numbers + kSpan * depth);
+    for (int i = 0; Count < kTileRows && i < width; i += 16) __builtin_prefetch(after + i);
+    return after;
+  };
+  const float *key_scales = scales_after(keys), *value_scales = scales_after(values);
   // The values are fetched along with the keys, and the next span's keys along with the values.
-  const int64_t to_values =
-      reinterpret_cast<intptr_t>(span.values) - reinterpret_cast<intptr_t>(span.keys);
-  const int64_t to_next_keys = kSpan * size * int64_t{sizeof(Stored)} - to_values;
-  const Blocks<Stored> keys = {static_cast<const Stored*>(span.keys), kKeyBlock, kKeyBlock * size,
-                               to_values};
-  const Blocks<Stored> values = {static_cast<const Stored*>(span.values), span.value_stride,
-                                 kKeyBlock, to_next_keys};
-  multiply<Count>({const_cast<float*>(rows->query), size}, keys, size, {*scores, kSpan}, width);
+  const int64_t to_values = reinterpret_cast<intptr_t>(values) - reinterpret_cast<intptr_t>(keys);
+  const int64_t to_next_keys = kSpan * (depth + kHalf) * int64_t{sizeof(Stored)} - to_values;
+  const auto* queries = static_cast<const Stored*>(rows->query);
+  multiply<Count>(Product<Stored>{queries, depth, scales, key_scales, keys, kKeyBlock,
+                                  kKeyBlock * depth, to_values, depth, *scores, kSpan},
+                  width);
+  // Each step is done for every row before the next, so that the rows' waits overlap.
   for (int r = 0; r < Count; ++r) {
     const float* mask = rows[r].mask ? rows[r].mask + span.first_position : nullptr;
-    weigh(scores[r], mask, visible[r], width, results[r]);
+    results[r].peak = mask_scores(scores[r], mask, visible[r], width);
   }
-  multiply<Count>({*scores, kSpan}, values, furthest, {results->weighted, span.value_stride},
-                  span.value_stride);
+  for (int r = 0; r < Count; ++r) {
+    const float length = weigh(scores[r], value_scales, width, results[r]);
+    scales[r] = kHalf ? length / kFullLength : 1.0f;
+  }
+  const auto add_values = [&](const Stored* weights) {
+    multiply<Count>(Product<Stored>{weights, kSpan / kNumbers, scales, nullptr, values, stride,
+                                    kKeyBlock, to_next_keys, (furthest + kNumbers - 1) / kNumbers,
+                                    results->weighted, stride},
+                    stride);
+  };
+  if constexpr (kHalf) {
+    alignas(64) Pair weights[Count][kSpan / 2];
+    for (int r = 0; r < Count; ++r) round_each(scores[r], width, scales[r], weights[r]);
+    add_values(*weights);
+  } else {
+    add_values(*scores);
+  }
 }
 
 template <int Count = kTileRows>
 void attend(const KeyValueSpan& span, const QueryRow* rows, int count, Partial* results) {
   for (; count >= Count; count -= Count, rows += Count, results += Count)
-    (span.half ? attend_tile<Count, uint16_t> : attend_tile<Count, float>)(span, rows, results);
+    (span.half ? attend_tile<Count, Pair> : attend_tile<Count, float>)(span, rows, results);
   if constexpr (Count > 1) attend<Count - 1>(span, rows, count, results);
 }
 
@@ -267,7 +353,7 @@ void elementwise(Operation operation, Operand left, Operand right, float* out, i
 
 }  // namespace
 
-const Kernels kernels::RUSHLIGHT_VECTOR_PATH = {Vec::kName, attend<>,   merge,
+const Kernels kernels::RUSHLIGHT_VECTOR_PATH = {Vec::kName, attend<>,   merge,      narrow,
                                                 hadamard,   widen_half, elementwise};
 
 }  // namespace rushlight

@@ -14,11 +14,23 @@ inline constexpr int kSpan = 256;
 // Rows of values are padded to a multiple of the widest vector.
 inline constexpr int kValueAlignment = 16;
 
+// A half-size cache holds 16-bit whole numbers, which x86 multiplies two to a lane. Each query,
+// key, value and span of weights is first stretched to a fixed Euclidean length, and that keeps
+// the sums within 32 bits: a score is at most kFullLength^2, and a weighted value at most
+// kValueLength * kFullLength * sqrt(kSpan).
+inline constexpr float kFullLength = 32760, kValueLength = 4090;
+
+// Two neighbouring channels of a query or key, or one channel of two neighbouring values.
+struct alignas(4) Pair {
+  int16_t halves[2];
+};
+
 // One query of one head.
 struct QueryRow {
-  const float* query;  // Already scaled.
-  const float* mask;   // Added to the scores, from position 0; may be null.
-  int64_t visible;     // It attends to the positions below this.
+  const void* query;  // As the keys are stored: floats or pairs.
+  float scale;        // Of its scores.
+  const float* mask;  // Added to the scores, from position 0; may be null.
+  int64_t visible;    // It attends to the positions below this.
 };
 
 // Softmax-weighted values over some positions, before the division by `total`.
@@ -34,7 +46,9 @@ struct KeyValueSpan {
   int64_t first_position;
   int head_size;
   int value_stride;
-  bool half = false;  // Keys and values are float16, not float32.
+  // Keys and values are pairs, not floats. Keys and queries are then padded as values are, and
+  // the span's keys and its values are each followed by a float scale for every position.
+  bool half = false;
 };
 
 enum class Operation {
@@ -61,6 +75,9 @@ struct Kernels {
   void (*attend)(const KeyValueSpan& span, const QueryRow* rows, int count, Partial* results);
   // Folds the next span's result into `sum`.
   void (*merge)(Partial& sum, const Partial& next, int value_stride);
+  // Rounds `count` floats, a multiple of kValueAlignment, after stretching them to `length`.
+  // Returns what the results must be multiplied by.
+  float (*narrow)(const float* from, int count, float length, Pair* to);
   // In place and scaled by 1/sqrt(size), which is a power of two.
   void (*hadamard)(float* row, int64_t size);
   void (*widen_half)(const uint16_t* from, float* to, int64_t count);

@@ -2,7 +2,7 @@
 
 #include <immintrin.h>
 
-#include <cstdint>
+#include "kernels/kernels.h"
 
 namespace rushlight {
 namespace {
@@ -39,6 +39,34 @@ struct Vec {
     return {_mm256_andnot_ps(_mm256_cmp_ps(x.v, limit.v, _CMP_LT_OQ), result.v)};
   }
   float first() const { return _mm256_cvtss_f32(v); }
+};
+
+// Two 16-bit numbers in each lane.
+struct Pairs {
+  __m256i v;
+
+  static Pairs all(Pair pair) { return {_mm256_set1_epi32(__builtin_bit_cast(int32_t, pair))}; }
+  static Pairs load(const Pair* from) {
+    return {_mm256_loadu_si256(reinterpret_cast<const __m256i*>(from))};
+  }
+  static void store_rounded(Vec values, Pair* to) {
+    const __m256i wide = _mm256_cvtps_epi32(values.v);
+    _mm_storeu_si128(
+        reinterpret_cast<__m128i*>(to),
+        _mm_packs_epi32(_mm256_castsi256_si128(wide), _mm256_extracti128_si256(wide, 1)));
+  }
+};
+
+struct PairSum {
+  static constexpr int kRegisters = 1;
+  __m256i total;
+
+  void add(Pairs a, Pairs b) {
+    total = _mm256_add_epi32(total, _mm256_madd_epi16(a.v, b.v));
+    // Or the compiler does all the multiplications first, and runs out of registers.
+    asm("" : "+x"(total));
+  }
+  Vec floats() const { return {_mm256_cvtepi32_ps(total)}; }
 };
 
 }  // namespace

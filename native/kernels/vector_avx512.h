@@ -2,7 +2,7 @@
 
 #include <immintrin.h>
 
-#include <cstdint>
+#include "kernels/kernels.h"
 
 namespace rushlight {
 namespace {
@@ -38,6 +38,33 @@ struct Vec {
     return {_mm512_maskz_mov_ps(_mm512_cmp_ps_mask(x.v, limit.v, _CMP_NLT_UQ), result.v)};
   }
   float first() const { return _mm_cvtss_f32(_mm512_castps512_ps128(v)); }
+};
+
+// Two 16-bit numbers in each lane.
+struct Pairs {
+  __m512i v;
+
+  static Pairs all(Pair pair) { return {_mm512_set1_epi32(__builtin_bit_cast(int32_t, pair))}; }
+  static Pairs load(const Pair* from) { return {_mm512_loadu_si512(from)}; }
+  static void store_rounded(Vec values, Pair* to) {
+    _mm256_storeu_si256(reinterpret_cast<__m256i*>(to),
+                        _mm512_cvtsepi32_epi16(_mm512_cvtps_epi32(values.v)));
+  }
+};
+
+struct PairSum {
+  static constexpr int kRegisters = 1;
+  __m512i total;
+
+  void add(Pairs a, Pairs b) {
+#ifdef __AVX512VNNI__
+    // With the intrinsic, GCC 12 copies the sum to another register and back at every step.
+    asm("vpdpwssd %2, %1, %0" : "+v"(total) : "v"(a.v), "v"(b.v));
+#else  // Only under emulation.
+    total = _mm512_dpwssd_epi32(total, a.v, b.v);
+#endif
+  }
+  Vec floats() const { return {_mm512_cvtepi32_ps(total)}; }
 };
 
 }  // namespace

@@ -4,7 +4,7 @@
 #include <math.h>
 #include <string.h>
 
-#include <cstdint>
+#include "kernels/kernels.h"
 
 namespace rushlight {
 namespace {
@@ -67,6 +67,34 @@ struct Vec {
     return each([&](int i) { return x.v[i] < limit.v[i] ? 0.0f : result.v[i]; });
   }
   float first() const { return v[0]; }
+};
+
+// Two 16-bit numbers in each lane.
+struct Pairs {
+  Pair v[Vec::kLanes];
+
+  static Pairs all(Pair pair) { return {{pair, pair, pair, pair}}; }
+  static Pairs load(const Pair* from) { return {{from[0], from[1], from[2], from[3]}}; }
+  static void store_rounded(Vec values, Pair* to) {
+    // Adding this rounds to a whole number, which lands in the low bits.
+    const Vec shifted = values + Vec::all(12582912.0f);
+    for (int i = 0; i < Vec::kLanes; ++i)
+      to[i / 2].halves[i % 2] = static_cast<int16_t>(same_bits<uint32_t>(shifted.v[i]));
+  }
+};
+
+struct PairSum {
+  static constexpr int kRegisters = 1;
+  uint32_t total[Vec::kLanes];  // Unsigned, so that a damaged cache cannot overflow it.
+
+  void add(Pairs a, Pairs b) {
+    for (int i = 0; i < Vec::kLanes; ++i) {
+      for (int half = 0; half < 2; ++half) total[i] += a.v[i].halves[half] * b.v[i].halves[half];
+    }
+  }
+  Vec floats() const {
+    return Vec::each([&](int i) { return static_cast<float>(static_cast<int32_t>(total[i])); });
+  }
 };
 
 }  // namespace

@@ -2,7 +2,7 @@
 
 #include <arm_neon.h>
 
-#include <cstdint>
+#include "kernels/kernels.h"
 
 namespace rushlight {
 namespace {
@@ -37,6 +37,31 @@ struct Vec {
     return {vbslq_f32(vcltq_f32(x.v, limit.v), vdupq_n_f32(0.0f), result.v)};
   }
   float first() const { return vgetq_lane_f32(v, 0); }
+};
+
+// Two 16-bit numbers in each lane.
+struct Pairs {
+  int16x8_t v;
+
+  static Pairs all(Pair pair) {
+    return {vreinterpretq_s16_s32(vdupq_n_s32(__builtin_bit_cast(int32_t, pair)))};
+  }
+  static Pairs load(const Pair* from) { return {vld1q_s16(from->halves)}; }
+  static void store_rounded(Vec values, Pair* to) {
+    vst1_s16(to->halves, vqmovn_s32(vcvtnq_s32_f32(values.v)));
+  }
+};
+
+// The two products of a pair are added together only at the end.
+struct PairSum {
+  static constexpr int kRegisters = 2;
+  int32x4_t low, high;
+
+  void add(Pairs a, Pairs b) {
+    low = vmlal_s16(low, vget_low_s16(a.v), vget_low_s16(b.v));
+    high = vmlal_high_s16(high, a.v, b.v);
+  }
+  Vec floats() const { return {vcvtq_f32_s32(vpaddq_s32(low, high))}; }
 };
 
 }  // namespace

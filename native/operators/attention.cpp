@@ -36,6 +36,7 @@ class Attention {
   Attention(const Kernels& kernels, const AttentionCall& call)
       : kernels_(kernels),
         call_(call),
+        half_(call.keys.blocked && call.keys.blocked->half()),
         queries_(call.query.size(1)),
         positions_(call.keys.tensor.size(1)),
         kv_heads_(call.keys.tensor.size(2)),
@@ -109,13 +110,20 @@ class Attention {
   const QueryRow* load_rows(const Tile& tile) const {
     const int64_t count = tile.queries * group_;
     QueryRow* rows = scratch<QueryRow, QueryRow>(count);
-    float* scaled = scratch<float, QueryRow>(count * head_size_);
-    const float scale = call_.scale;
-    for (int64_t row = 0; row < count; ++row, scaled += head_size_) {
-      read_floats(kernels_, call_.query, offset(tile, row), head_size_, scaled);
-      for (int64_t d = 0; d < head_size_; ++d) scaled[d] *= scale;
-      const int64_t query = tile.first_query + row / group_;
-      rows[row] = {scaled, call_.mask ? call_.mask + query * positions_ : nullptr, visible(query)};
+    float* floats = half_ ? nullptr : scratch<float, QueryRow>(count * head_size_);
+    Pair* pairs = half_ ? scratch<Pair, QueryRow>(count * value_stride_ / 2) : nullptr;
+    for (int64_t row = 0; row < count; ++row) {
+      const int64_t query = tile.first_query + row / group_, start = offset(tile, row);
+      const float* mask = call_.mask ? call_.mask + query * positions_ : nullptr;
+      if (half_) {
+        const float scale = narrow_row(kernels_, call_.query, start, kFullLength, pairs);
+        rows[row] = {pairs, scale * call_.scale, mask, visible(query)};
+        pairs += value_stride_ / 2;
+      } else {
+        read_floats(kernels_, call_.query, start, head_size_, floats);
+        rows[row] = {floats, call_.scale, mask, visible(query)};
+        floats += head_size_;
+      }
     }
     return rows;
   }
@@ -144,7 +152,7 @@ class Attention {
         first,
         static_cast<int>(head_size_),
         static_cast<int>(value_stride_),
-        call_.keys.blocked && call_.keys.blocked->half()};
+        half_};
     kernels_.attend(source, rows, static_cast<int>(count), results);
   }
 
@@ -162,7 +170,7 @@ class Attention {
   template <typename Tag>
   const void* blocked(CacheRole role, const Tile& tile, int64_t first, int64_t length) const {
     const AttentionSource& source = role == CacheRole::kKeys ? call_.keys : call_.values;
-    if (source.blocked) return source.blocked->at(tile.kv_head, first);
+    if (source.blocked) return source.blocked->span_at(tile.kv_head, first);
     float* packed = scratch<float, Tag>(kSpan * position_stride(role, head_size_));
     pack_head(kernels_, role, source.tensor, tile.batch * positions_ + first, tile.kv_head, length,
               packed, 0);
@@ -184,6 +192,7 @@ class Attention {
 
   const Kernels& kernels_;
   const AttentionCall& call_;
+  const bool half_;
   const int64_t queries_, positions_, kv_heads_, group_, head_size_, value_stride_;
   const int64_t tile_queries_, tiles_per_head_, tiles_;
 };

@@ -1,7 +1,6 @@
 #include "operators/blocked_cache.h"
 
 #include <algorithm>
-#include <bit>
 #include <stdexcept>
 
 #include "runtime/threads.h"
@@ -9,51 +8,42 @@
 namespace rushlight {
 namespace {
 
-// Rounds to the nearest float16, ties to even. What is too large becomes the largest there is.
-// Without branches, so that loops over it are vectorized.
-uint16_t to_half(float value) {
-  const uint32_t bits = std::bit_cast<uint32_t>(value);
-  const uint32_t size = std::min(bits & 0x7fffffff, std::bit_cast<uint32_t>(65504.0f));
-  const uint32_t normal = (size - (112 << 23) + 0xfff + (size >> 13 & 1)) >> 13;
-  // Adding a half leaves the small number, rounded, in the last bits.
-  const uint32_t small = std::bit_cast<uint32_t>(std::bit_cast<float>(size) + 0.5f) & 0x7ff;
-  const uint32_t half = size < (113 << 23) ? small : normal;
-  return static_cast<uint16_t>((bits >> 16 & 0x8000) | (value != value ? 0x7e00 : half));
+template <typename Stored>
+void place_key(const Stored* key, int64_t size, Stored* blocks, int64_t position) {
+  const int64_t lane = position % kKeyBlock;
+  Stored* column = blocks + (position - lane) * size + lane;
+  for (int64_t d = 0; d < size; ++d) column[d * kKeyBlock] = key[d];
 }
 
 }  // namespace
 
-template <typename Stored>
 void pack_head(const Kernels& kernels, CacheRole role, const Tensor& from, int64_t first_row,
-               int64_t head, int64_t count, Stored* to, int64_t to_position) {
+               int64_t head, int64_t count, float* to, int64_t to_position) {
   const int64_t heads = from.size(2), size = from.size(3), stride = position_stride(role, size);
-  Stored* key = scratch<Stored, struct KeyRow>(size);
-  float* wide = scratch<float, struct WideRow>(size);
+  float* key = scratch<float, struct KeyRow>(size);
   for (int64_t i = 0; i < count; ++i) {
     const int64_t source = ((first_row + i) * heads + head) * size, position = to_position + i;
-    Stored* row = role == CacheRole::kValues ? to + position * stride : key;
-    if constexpr (std::is_same_v<Stored, float>) {
-      read_floats(kernels, from, source, size, row);
-    } else {
-      read_floats(kernels, from, source, size, wide);
-      std::transform(wide, wide + size, row, to_half);
-    }
-    if (role == CacheRole::kValues) continue;
-    const int64_t lane = position % kKeyBlock;
-    Stored* column = to + (position - lane) * stride + lane;
-    for (int64_t d = 0; d < size; ++d) column[d * kKeyBlock] = key[d];
+    read_floats(kernels, from, source, size,
+                role == CacheRole::kKeys ? key : to + position * stride);
+    if (role == CacheRole::kKeys) place_key(key, size, to, position);
   }
 }
 
-template void pack_head(const Kernels&, CacheRole, const Tensor&, int64_t, int64_t, int64_t, float*,
-                        int64_t);
+float narrow_row(const Kernels& kernels, const Tensor& from, int64_t start, float length,
+                 Pair* to) {
+  const int64_t size = from.size(3), padded = round_up(size, kValueAlignment);
+  float* wide = scratch<float, struct WideRow>(padded);
+  read_floats(kernels, from, start, size, wide);
+  std::fill(wide + size, wide + padded, 0.0f);
+  return kernels.narrow(wide, static_cast<int>(padded), length, to);
+}
 
 BlockedCache::BlockedCache(CacheRole role, int64_t capacity, int64_t heads, int64_t head_size)
     : role_(role),
       capacity_(capacity),
       heads_(heads),
       head_size_(head_size),
-      memory_(heads * bytes(round_up(capacity, kKeyBlock))) {}
+      memory_(heads * std::max(bytes(capacity, false), bytes(capacity, true))) {}
 
 bool BlockedCache::stands_for(const Tensor& cache) const {
   return is_float(cache) && cache.size(0) == 1 && cache.size(1) == capacity_ &&
@@ -63,20 +53,42 @@ bool BlockedCache::stands_for(const Tensor& cache) const {
 std::span<uint8_t> BlockedCache::used(int64_t head, int64_t positions) const {
   if (positions < 0 || positions > capacity_)
     throw std::runtime_error("the cache does not have that many positions");
-  return {head_data(head), bytes(round_up(positions, kKeyBlock))};
+  return {head_data(head), bytes(positions, half_)};
+}
+
+size_t BlockedCache::bytes(int64_t positions, bool half) const {
+  if (half) return round_up(positions, kSpan) * (pairs() * sizeof(Pair) + sizeof(float));
+  return round_up(positions, kKeyBlock) * position_stride(role_, head_size_) * sizeof(float);
 }
 
 void BlockedCache::write(const Kernels& kernels, const Tensor& rows, int64_t position) {
   const auto write_head = [&](int64_t head) {
-    const auto pack = [&](auto* to) {
-      pack_head(kernels, role_, rows, 0, head, rows.size(1), to, position);
-    };
-    uint8_t* data = head_data(head);
-    half_ ? pack(reinterpret_cast<uint16_t*>(data)) : pack(reinterpret_cast<float*>(data));
+    if (half_) return write_pairs(kernels, rows, head, position);
+    pack_head(kernels, role_, rows, 0, head, rows.size(1),
+              reinterpret_cast<float*>(head_data(head)), position);
   };
   // Waking the pool costs more than a few positions do.
   if (rows.size(1) >= kKeyBlock) return run_tasks(heads_, write_head);
   for (int64_t head = 0; head < heads_; ++head) write_head(head);
+}
+
+void BlockedCache::write_pairs(const Kernels& kernels, const Tensor& rows, int64_t head,
+                               int64_t position) {
+  const bool keys = role_ == CacheRole::kKeys;
+  Pair* row = scratch<Pair, BlockedCache>(pairs());
+  for (int64_t i = 0; i < rows.size(1); ++i, ++position) {
+    const int64_t place = position % kSpan;
+    auto* span = reinterpret_cast<Pair*>(head_data(head) + bytes(position - place, true));
+    reinterpret_cast<float*>(span + kSpan * pairs())[place] = narrow_row(
+        kernels, rows, (i * heads_ + head) * head_size_, keys ? kFullLength : kValueLength, row);
+    if (keys) {
+      place_key(row, pairs(), span, place);
+      continue;
+    }
+    Pair* channels = span + (place - place % 2) * pairs();
+    for (int64_t d = 0; d < 2 * pairs(); ++d)
+      channels[d].halves[place % 2] = row[d / 2].halves[d % 2];
+  }
 }
 
 void BlockedCache::clear(bool half) {

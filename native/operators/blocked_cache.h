@@ -20,10 +20,11 @@ constexpr int64_t position_stride(CacheRole role, int64_t head_size) {
 
 // Copies `count` positions of one head of `from` [batch, positions, heads, head size], starting at
 // row `first_row` of its first two dimensions, to `to_position` onwards of a blocked head.
-// `Stored` is float, or uint16_t for float16.
-template <typename Stored>
 void pack_head(const Kernels& kernels, CacheRole role, const Tensor& from, int64_t first_row,
-               int64_t head, int64_t count, Stored* to, int64_t to_position);
+               int64_t head, int64_t count, float* to, int64_t to_position);
+
+// One head of one position, from element `start` of `from`, as padded pairs. Returns their scale.
+float narrow_row(const Kernels& kernels, const Tensor& from, int64_t start, float length, Pair* to);
 
 // Stands in for a cache tensor [1, capacity, heads, head size] that only our operators use. The
 // tensor's own memory is never touched, and so never backed.
@@ -35,18 +36,20 @@ class BlockedCache {
   CacheRole role() const { return role_; }
   int64_t heads() const { return heads_; }
   bool half() const { return half_; }
-  const void* at(int64_t head, int64_t position) const { return head_data(head) + bytes(position); }
+  const void* span_at(int64_t head, int64_t position) const {
+    return head_data(head) + bytes(position, half_);
+  }
   // The memory that holds one head's first `positions`.
   std::span<uint8_t> used(int64_t head, int64_t positions) const;
   void write(const Kernels& kernels, const Tensor& rows, int64_t position);
-  // Empties the cache, which from then on holds float16 if `half`, and otherwise float32.
+  // Empties the cache, which from then on holds 16-bit pairs if `half`, and otherwise float32.
   void clear(bool half);
 
  private:
   uint8_t* head_data(int64_t head) const { return memory_.data() + head * memory_.size() / heads_; }
-  size_t bytes(int64_t positions) const {
-    return positions * position_stride(role_, head_size_) * (half_ ? 2 : 4);
-  }
+  int64_t pairs() const { return round_up(head_size_, kValueAlignment) / 2; }
+  size_t bytes(int64_t positions, bool half) const;
+  void write_pairs(const Kernels& kernels, const Tensor& rows, int64_t head, int64_t position);
 
   CacheRole role_;
   int64_t capacity_, heads_, head_size_;

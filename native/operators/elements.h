@@ -49,10 +49,14 @@ template <typename T, typename Tag>
 T* scratch(size_t count) {
   thread_local std::vector<T> storage;
 #ifdef RUSHLIGHT_SANITIZE
-  storage = std::vector<T>(count);  // Room left from a larger call would hide an overrun.
-#endif
-  if (storage.size() < count) storage.resize(count);
+  storage = std::vector<T>(count);  // Any spare room would hide an overrun.
   return storage.data();
+#else
+  constexpr size_t kLine = 64;  // A vector that straddles two cache lines costs twice as much.
+  if (storage.size() < count + kLine) storage.resize(count + kLine);
+  const size_t gap = -reinterpret_cast<uintptr_t>(storage.data()) % kLine;
+  return storage.data() + gap / sizeof(T);
+#endif
 }
 
 }  // namespace rushlight

@@ -38,7 +38,7 @@ class LoadedMethod {
   std::vector<Tensor> run(std::span<InputTensor> inputs);
 
   // Zeroes all planned memory and the caches, and gives their pages back. From then on the caches
-  // hold float16 if `half_caches`.
+  // hold 16-bit numbers if `half_caches`.
   void clear_memory(bool half_caches);
   // The memory that holds the first `positions` of every head of every cache, in a fixed order.
   std::vector<std::span<uint8_t>> cache_memory(int64_t positions) const;

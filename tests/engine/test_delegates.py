@@ -114,12 +114,11 @@ def test_only_a_quantized_model_halves_its_cache_and_it_hardly_shows():
         program.allow_half_cache(allowed)
         program.reset()
         logits = logits_after(program, cut(random_tokens(64), 8))
-        return np.concatenate(program.cache_memory(64)), logits
+        return np.concatenate(program.cache_memory(256)), logits
 
     (half, near), (full, exact) = (cache_and_logits("published-0.11", a) for a in (True, False))
-    # With one layer, both caches were given the same numbers.
-    assert half.tobytes() == full.view(np.float32).astype(np.float16).tobytes()
-    assert mean_kl(exact, near) < 1e-3
+    assert 0.5 < half.size / full.size < 0.6
+    assert 0 < mean_kl(exact, near) < 1e-3
     assert (
         cache_and_logits("llama", True)[0].tobytes()
         == cache_and_logits("llama", False)[0].tobytes()

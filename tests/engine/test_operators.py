@@ -32,6 +32,20 @@ def attention_inputs(queries=2, keys=5, heads=4, kv_heads=2, size=8):
     return [cases.random_tensor(random, "float32", 1, *shape, size) for shape in shapes]
 
 
+def whole_chat(shape):
+    heads, kv_heads, size, dtype = cases.CACHED_SHAPES[shape]
+    random = np.random.RandomState(3)
+    return [
+        cases.random_tensor(random, dtype, 1, 600, n, size) for n in (heads, kv_heads, kv_heads)
+    ]
+
+
+def attended(method, qkv, chunk=160):
+    starts = range(0, qkv[0].shape[1], chunk)
+    calls = ([*(x[:, at : at + chunk] for x in qkv), np.array([at])] for at in starts)
+    return np.concatenate([method.run(inputs)[0].copy() for inputs in calls], axis=1)
+
+
 def test_matches_the_recorded_stock_operators(load):
     recorded = np.load(RECORDED / "stock-operators.npz")["samples"]
     for (name, inputs), expected in zip(cases.calls(seed=0, count=24), recorded, strict=True):
@@ -65,20 +79,36 @@ def test_both_cache_layouts_give_the_same_bits(load, shape):
         np.testing.assert_array_equal(blocked.run(inputs)[0], plain.run(inputs)[0])
 
 
+@pytest.mark.parametrize("half", [False, True], ids=["float cache", "half cache"])
 @pytest.mark.parametrize("shape", cases.CACHED_SHAPES)
-def test_attention_does_not_depend_on_the_chunk(load, shape):
-    heads, kv_heads, size, dtype = cases.CACHED_SHAPES[shape]
-    random, method = np.random.RandomState(3), load(f"cached_{shape}")
-    qkv = [cases.random_tensor(random, dtype, 1, 600, n, size) for n in (heads, kv_heads, kv_heads)]
-
-    def attended(chunk):
-        calls = (
-            [*(x[:, at : at + chunk] for x in qkv), np.array([at])] for at in range(0, 600, chunk)
-        )
-        return np.concatenate([method.run(inputs)[0].copy() for inputs in calls], axis=1)
-
+def test_attention_does_not_depend_on_the_chunk(load, shape, half):
+    qkv, method = whole_chat(shape), load(f"cached_{shape}")
+    method.reset(half_caches=half)
+    expected = attended(method, qkv)
     for chunk in (1, 2, 7, 45):
-        np.testing.assert_array_equal(attended(chunk), attended(160))
+        np.testing.assert_array_equal(attended(method, qkv, chunk), expected)
+
+
+@pytest.mark.parametrize("outlier", [0, 60], ids=["plain", "a huge channel in the keys"])
+@pytest.mark.parametrize("shape", ["smollm", "odd", "ungrouped"])
+def test_a_half_cache_errs_far_less_than_rounding_to_8_bits(load, shape, outlier):
+    (query, key, value), method = whole_chat(shape), load(f"cached_{shape}")
+    key[..., 3] += outlier
+    value[:, 0] *= 1e-3  # As in real models, whose first position draws weight and adds nothing.
+    exact = attended(method, (query, key, value))
+    method.reset(half_caches=True)
+    error = np.abs(attended(method, (query, key, value)) - exact).max(axis=-1)
+    # The linear layer that follows rounds each row to 255 steps.
+    assert 0 < np.quantile(error / (np.ptp(exact, axis=-1) / 255), 0.99) < 0.25
+
+
+def test_what_a_rewind_leaves_in_a_half_cache_changes_nothing(load):
+    qkv, method = [x[:, :45] for x in whole_chat("smollm")], load("cached_smollm")
+    method.reset(half_caches=True)
+    expected = attended(method, qkv)
+    for junk in (np.nan, np.inf, 3e38, 0):
+        attended(method, [np.full_like(x, junk) for x in whole_chat("smollm")])
+        np.testing.assert_array_equal(attended(method, qkv), expected)
 
 
 def test_update_cache_keeps_the_stock_layout_where_others_read_it(load):

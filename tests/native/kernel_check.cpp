@@ -31,38 +31,69 @@ std::vector<float> random_floats(size_t count) {
   return values;
 }
 
-// Of either sign, and between a sixteenth and two.
-std::vector<uint16_t> random_halves(size_t count) {
-  std::vector<uint16_t> halves(count);
-  for (uint16_t& half : halves) half = (generator() & 0x8000) | (0x2c00 + generator() % 0x1400);
-  return halves;
-}
-
 std::vector<float> widened(const std::vector<uint16_t>& halves) {
   std::vector<float> floats(halves.size());
   path.widen_half(halves.data(), floats.data(), halves.size());
   return floats;
 }
 
+// One head's keys and values, [position][stride], and the same in the kernels' two layouts.
 struct Cache {
   static constexpr int kPositions = 3 * kSpan;
   const int size, stride = (size + kValueAlignment - 1) / kValueAlignment * kValueAlignment;
-  const std::vector<uint16_t> half_keys = random_halves(kPositions * size);
-  const std::vector<uint16_t> half_values = random_halves(kPositions * stride);
-  const std::vector<float> keys = widened(half_keys), values = widened(half_values);
+  std::vector<float> keys = random_rows(kPositions), values = random_rows(kPositions);
+  std::vector<float> blocked_keys = {};
+  std::vector<Pair> paired_keys = {}, paired_values = {};
 
-  std::vector<float> attend(const QueryRow* rows, int count, bool half = false) const {
-    std::vector<float> out(count * stride), room(count * stride);
+  std::vector<float> random_rows(int count) const {
+    std::vector<float> rows = random_floats(count * stride);
+    for (int r = 0; r < count; ++r) std::fill_n(&rows[r * stride] + size, stride - size, 0.0f);
+    return rows;
+  }
+
+  void pack() {
+    const int pairs = stride / 2, span_size = kSpan * (pairs + 1);
+    blocked_keys.resize(kPositions * size);
+    paired_keys.resize(kPositions * (pairs + 1));
+    paired_values = paired_keys;
+    std::vector<Pair> key(pairs), value(pairs);
+    for (int p = 0; p < kPositions; ++p) {
+      const int lane = p % kKeyBlock, place = p % kSpan, span = p / kSpan * span_size;
+      for (int d = 0; d < size; ++d)
+        blocked_keys[(p - lane) * size + d * kKeyBlock + lane] = keys[p * stride + d];
+      paired_keys[span + kSpan * pairs + place] =
+          std::bit_cast<Pair>(path.narrow(&keys[p * stride], stride, kFullLength, key.data()));
+      paired_values[span + kSpan * pairs + place] =
+          std::bit_cast<Pair>(path.narrow(&values[p * stride], stride, kValueLength, value.data()));
+      for (int d = 0; d < stride; ++d) {
+        paired_keys[span + (place - lane) * pairs + d / 2 * kKeyBlock + lane] = key[d / 2];
+        paired_values[span + place / 2 * stride + d].halves[p % 2] = value[d / 2].halves[d % 2];
+      }
+    }
+  }
+
+  // Each row's query is `stride` floats.
+  std::vector<float> attend(std::vector<QueryRow> rows, bool half) const {
+    const int count = rows.size();
+    std::vector<float> out(count * stride), room(count * stride), floats(count * size);
+    std::vector<Pair> pairs(count * stride / 2);
     std::vector<Partial> sums, next;
     for (int r = 0; r < count; ++r) {
       sums.push_back({-INFINITY, 0, &out[r * stride]});
       next.push_back({0, 0, &room[r * stride]});
+      const auto* query = static_cast<const float*>(rows[r].query);
+      std::copy_n(query, size, &floats[r * size]);
+      rows[r].query = &floats[r * size];
+      if (!half) continue;
+      rows[r].scale *= path.narrow(query, stride, kFullLength, &pairs[r * stride / 2]);
+      rows[r].query = &pairs[r * stride / 2];
     }
     for (int first = 0; first < kPositions; first += kSpan) {
-      KeyValueSpan span = {&keys[first * size], &values[first * stride], first, size, stride};
-      if (half)
-        span = {&half_keys[first * size], &half_values[first * stride], first, size, stride, true};
-      path.attend(span, rows, count, next.data());
+      const int at = first * (stride / 2 + 1);
+      KeyValueSpan span = {&blocked_keys[first * size], &values[first * stride], first, size,
+                           stride};
+      if (half) span = {&paired_keys[at], &paired_values[at], first, size, stride, true};
+      path.attend(span, rows.data(), count, next.data());
       for (int r = 0; r < count; ++r) path.merge(sums[r], next[r], stride);
     }
     for (size_t i = 0; i < out.size(); ++i) out[i] /= sums[i / stride].total;
@@ -73,37 +104,52 @@ struct Cache {
     std::vector<double> out(size);
     double total = 0;
     for (int p = 0; p < row.visible; ++p) {
-      double score = row.mask ? row.mask[p] : 0;
-      const float* key = &keys[(p - p % kKeyBlock) * size + p % kKeyBlock];
-      for (int d = 0; d < size; ++d) score += double{row.query[d]} * key[d * kKeyBlock];
-      const double weight = std::exp(score);
+      double score = 0;
+      for (int d = 0; d < size; ++d)
+        score += double{static_cast<const float*>(row.query)[d]} * keys[p * stride + d];
+      const double weight = std::exp(score * row.scale + (row.mask ? row.mask[p] : 0));
       total += weight;
       for (int d = 0; d < size; ++d) out[d] += weight * values[p * stride + d];
     }
     for (double& value : out) value /= total;
     return out;
   }
+
+  void check(const std::vector<QueryRow>& rows) {
+    pack();
+    for (const bool half : {false, true}) {
+      const std::vector<float> together = attend(rows, half);
+      for (size_t r = 0; r < rows.size(); ++r) {
+        const std::vector<double> expected = attend_plainly(rows[r]);
+        const std::vector<float> alone = attend({rows[r]}, half);
+        for (int d = 0; d < size; ++d) {
+          expect_near(together[r * stride + d], expected[d], half ? 2e-3 : 2e-5, "attention");
+          expect_near(together[r * stride + d], alone[d], 0, "a row beside others");
+        }
+      }
+    }
+  }
 };
 
 void check_attention(int size, int count, bool masked) {
-  const Cache cache{size};
-  std::vector<float> queries = random_floats(count * size), mask = random_floats(Cache::kPositions);
-  for (float& value : queries) value *= 2 / std::sqrt(static_cast<float>(size));
+  Cache cache{size};
+  std::vector<float> queries = cache.random_rows(count), mask = random_floats(Cache::kPositions);
   std::fill_n(mask.begin() + 1, 2 * kSpan, -INFINITY);
   std::vector<QueryRow> rows;
   for (int r = 0; r < count; ++r) {
     const int64_t visible = 1 + generator() % Cache::kPositions;
-    rows.push_back({&queries[r * size], masked ? mask.data() : nullptr, visible});
+    rows.push_back({&queries[r * cache.stride], 2 / std::sqrt(static_cast<float>(size)),
+                    masked ? mask.data() : nullptr, visible});
   }
-  const std::vector<float> together = cache.attend(rows.data(), count);
-  for (int r = 0; r < count; ++r) {
-    const std::vector<double> expected = cache.attend_plainly(rows[r]);
-    const std::vector<float> alone = cache.attend(&rows[r], 1, r % 2);
-    for (int d = 0; d < size; ++d) {
-      expect_near(together[r * cache.stride + d], expected[d], 2e-5, "attention");
-      expect_near(together[r * cache.stride + d], alone[d], 0, "a row beside others");
-    }
-  }
+  cache.check(rows);
+}
+
+// Everything in one channel and every weight alike gives the largest sums that there can be.
+void check_the_largest_sums(float sign) {
+  Cache cache{16};
+  for (size_t i = 0; i < cache.keys.size(); ++i)
+    cache.keys[i] = cache.values[i] = i % 16 ? 0 : sign;
+  cache.check({{cache.keys.data(), 1.0f, nullptr, Cache::kPositions}});
 }
 
 void check_hadamard(unsigned size) {
@@ -145,6 +191,7 @@ int main() {
   for (int size : {1, 21, 48, 64, 128}) {
     for (int count : {2, 3, 4, 5, 13}) check_attention(size, count, count % 2 == size % 2);
   }
+  for (float sign : {-1, 1}) check_the_largest_sums(sign);
   for (unsigned size = 1; size <= 8192; size *= 2) check_hadamard(size);
   check_every_half();
   check_sigmoid();

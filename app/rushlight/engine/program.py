@@ -39,7 +39,7 @@ class Program(Protocol):
     def reset(self) -> None: ...
 
     def allow_half_cache(self, allowed: bool) -> None:
-        """Whether a quantized model keeps keys and values in float16, from the next reset on."""
+        """Whether a quantized model keeps keys and values in 16 bits, from the next reset on."""
 
     def cache_memory(self, positions: int) -> list[NDArray[np.uint8]]:
         """Writable views of the keys and values of the first `positions`."""

@@ -26,7 +26,7 @@ class MethodFacts:
 class Memory:
     """Bytes as the file plans them, with the context full.
 
-    A cache takes memory only as far as it is used, and half of that where it is kept in float16.
+    A cache takes memory only as far as it is used, and half of that where it is kept in 16 bits.
     """
 
     file: int
