@@ -29,7 +29,7 @@ def read_document(path: Path, kind: type[T]) -> T:
         if isinstance(version, int) and version > FORMAT:
             raise NewerFormat(f"{path} has format {version}, which needs a newer Rushlight.")
         return msgspec.convert(fields, kind)
-    except (tomllib.TOMLDecodeError, msgspec.DecodeError) as error:
+    except (ValueError, msgspec.DecodeError, RecursionError) as error:
         raise RushlightError(f"{path} is not valid: {in_words(str(error))}.") from error
 
 

@@ -1,7 +1,6 @@
 """The server on a thread of its own, for the command and the window alike."""
 
 import asyncio
-import os
 import socket
 from threading import Thread
 
@@ -21,7 +20,7 @@ class Listener:
         try:
             listening = socket.create_server(("127.0.0.1", port))
         except OSError as error:
-            reason = os.strerror(error.errno) if error.errno else error
+            reason = (error.strerror or str(error)).partition(" (while")[0]
             raise RushlightError(f"Cannot listen on port {port}: {reason}.") from error
         self.url = f"http://127.0.0.1:{listening.getsockname()[1]}/v1"
         # Connections inherit this. Without it, a reply's body waits for its headers' receipt.

@@ -4,13 +4,13 @@ import json
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal
 
-import jsonschema
 import msgspec
 
 from rushlight.chat.messages import ToolOffer, TurnRequest
 from rushlight.chat.prompt import check_messages
 from rushlight.chat.tools.tool import Tool, without_references
 from rushlight.engine.constraints.formats import OutputFormat
+from rushlight.engine.constraints.schema_check import check_schema
 from rushlight.engine.sampling import OPTIONS, SamplingOptions
 from rushlight.errors import RushlightError
 from rushlight.history.message_lists import read_messages
@@ -182,12 +182,7 @@ def _offer(body: _Body) -> ToolOffer | None:
 
 def _tool(function: _Function) -> Tool:
     schema = {"type": "object", "properties": {}} | (function.parameters or {})
-    try:
-        jsonschema.Draft202012Validator.check_schema(schema)
-    except jsonschema.SchemaError as error:
-        raise RushlightError(
-            f"in the parameters of {function.name}, at {error.json_path}, {error.message}"
-        ) from error
+    check_schema(schema, f"the parameters of {function.name}")
     return Tool(function.name, function.description or "", without_references(schema), _not_ours)
 
 

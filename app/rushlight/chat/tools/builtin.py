@@ -52,11 +52,15 @@ def date_time(zone: str = "") -> str:
 
 
 def read_file(folder: Path, path: str) -> str:
+    outside = RushlightError(f"{path} is outside the folder that the user has granted.")
+    # Merely resolving \\host\share would make Windows connect to that host.
+    if (folder / path).drive.casefold() != folder.drive.casefold():
+        raise outside
     try:
         # Links and `..` are followed first, and nothing is said about what lies outside.
         root, target = (Path(os.path.realpath(place)) for place in (folder, folder / path))
         if not target.is_relative_to(root):
-            raise RushlightError(f"{path} is outside the folder that the user has granted.")
+            raise outside
         if target.is_dir():
             return _listing(target)
         if target.stat().st_size > _LARGEST_FILE:
