@@ -5,7 +5,7 @@ import subprocess
 import sys
 
 import pytest
-from PySide6.QtCore import Qt
+from PySide6.QtCore import QPoint, Qt
 from PySide6.QtWidgets import QFileDialog
 
 from rushlight.chat.phone.policy import PHONE
@@ -54,7 +54,9 @@ def test_a_reply_is_shown_token_by_token_and_a_click_branches_from_it(real):
     assert page.prompt.pieces[0].token.kind == "control" and "cached" in washes
     assert tuple(piece.token.id for piece in page.tokens.pieces)[: len(made.tokens)] == made.tokens
 
-    place = page.tokens.middle_of(2)
+    page.tokens.mark(2)
+    place = page.tokens.cursorRect().center() + QPoint(3, 0)
+    page.tokens.mark(0)
     real.qtbot.mouseClick(page.tokens.viewport(), Qt.MouseButton.LeftButton, pos=place)
     real.press("Right")
     step = page.inspection.steps[3]

@@ -1,7 +1,7 @@
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from PySide6.QtCore import QPoint, Qt, QUrl
+from PySide6.QtCore import QPoint, Qt, QTimer, QUrl
 from PySide6.QtGui import QDesktopServices, QTextCursor
 from PySide6.QtWidgets import QAbstractButton, QApplication
 
@@ -146,7 +146,7 @@ def test_code_is_coloured_and_copied_exactly(qtbot):
     text = f"Here:\n```python\n{code}\n```\nDone."
 
     def colors(view):
-        qtbot.waitUntil(lambda: view.is_colored)
+        qtbot.waitUntil(lambda: not any(each.isActive() for each in view.findChildren(QTimer)))
         lines = map(view.document().findBlockByNumber, range(1, 6))
         return [[(part.start, part.length) for part in line.layout().formats()] for line in lines]
 

@@ -21,11 +21,8 @@ _EXPORTS = {"md": ("Markdown", to_markdown), "json": ("JSON", to_json)}
 class ChatCommands(QObject):
     def __init__(self, workspace: Workspace, page: ChatPage, sidebar: Sidebar) -> None:
         super().__init__(page)
-        self._store, self._notices, self._turns = (
-            workspace.store,
-            workspace.notices,
-            workspace.turns,
-        )
+        self._store, self._notices = workspace.store, workspace.notices
+        self._turns = workspace.turns
         self._workspace, self._page, self._sidebar = workspace, page, sidebar
         self._deleted: list[int] = []
         sidebar.new_chat.clicked.connect(self.new)

@@ -20,8 +20,8 @@ from PySide6.QtWidgets import QStyle, QStyledItemDelegate, QStyleOptionViewItem,
 
 from rushlight.history.records import ChatSummary, SearchHit
 from rushlight.ui.icons import draw_icon
-from rushlight.ui.theme import TextSize, colors, font
-from rushlight.ui.widgets import plain_tooltip
+from rushlight.ui.theme import colors, font
+from rushlight.ui.widgets import draw_elided, plain_tooltip
 
 Index = QModelIndex | QPersistentModelIndex
 MENU_WIDTH = 30
@@ -115,7 +115,9 @@ class ChatDelegate(QStyledItemDelegate):
         painter.save()
         painter.setRenderHint(QPainter.RenderHint.Antialiasing)
         if isinstance(item, Heading):
-            _write(painter, option.rect.adjusted(10, 10, 0, 0), item.text, "small", theme.faint)
+            draw_elided(
+                painter, option.rect.adjusted(10, 10, 0, 0), item.text, "small", theme.faint
+            )
         else:
             self._paint_chat(painter, option, item)
         painter.restore()
@@ -138,13 +140,6 @@ class ChatDelegate(QStyledItemDelegate):
         text = area.adjusted(10, 0, -MENU_WIDTH if hovered or busy else -8, 0)
         if hit.excerpt:
             half = text.height() // 2
-            _write(painter, text.adjusted(0, half, 0, -5), hit.excerpt, "small", theme.muted)
+            draw_elided(painter, text.adjusted(0, half, 0, -5), hit.excerpt, "small", theme.muted)
             text.adjust(0, 5, 0, -half)
-        _write(painter, text, hit.chat.title, "normal", theme.ink)
-
-
-def _write(painter: QPainter, area: QRect, text: str, size: TextSize, color: str) -> None:
-    painter.setFont(font(size))
-    painter.setPen(QColor(color))
-    elided = painter.fontMetrics().elidedText(text, Qt.TextElideMode.ElideRight, area.width())
-    painter.drawText(area, Qt.AlignmentFlag.AlignVCenter, elided)
+        draw_elided(painter, text, hit.chat.title, "normal", theme.ink)

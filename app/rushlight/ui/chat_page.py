@@ -24,6 +24,7 @@ from rushlight.ui.widgets import (
     IconButton,
     button,
     column,
+    counted,
     row,
 )
 from rushlight.ui.workspace import Workspace
@@ -209,13 +210,12 @@ class ChatPage(QWidget):
         default = facts.thinking_default if facts else None
         thinking = default if settings.thinking is None else settings.thinking
         composer.think.show_state("Think" if thinking else "", shown=default is not None)
-        count, kind, plain = (
-            len(settings.tools.names),
-            settings.format.kind,
-            self._preferences.plain,
-        )
+        kind, plain = settings.format.kind, self._preferences.plain
         for pill, in_force in (
-            (composer.tools, f"{count} tool{'s' * (count > 1)}" if settings.offers_tools else ""),
+            (
+                composer.tools,
+                counted(len(settings.tools.names), "tool") if settings.offers_tools else "",
+            ),
             (composer.format, KINDS[kind].name if kind else ""),
         ):
             pill.show_state(in_force, shown=bool(in_force) or not plain)

@@ -9,7 +9,7 @@ from PySide6.QtGui import QAccessible, QAccessibleEvent
 from PySide6.QtWidgets import QWidget
 
 from rushlight.errors import RushlightError
-from rushlight.ui.widgets import Glyph, IconButton, button, column, frame, label, row
+from rushlight.ui.widgets import Glyph, IconButton, button, column, discard, frame, label, row
 
 Topic = Literal[
     "history", "saving", "model", "action", "original model", "permission", "attachment", "server"
@@ -67,8 +67,7 @@ class Notices(QWidget):
     def clear(self, *topics: Topic) -> None:
         for topic in topics:
             if notice := self._shown.pop(topic, None):
-                notice.hide()
-                notice.deleteLater()
+                discard(notice)
         self.setVisible(bool(self._shown))
 
     @contextmanager

@@ -68,11 +68,8 @@ class Sidebar(QFrame):
     def __init__(self, workspace: Workspace) -> None:
         super().__init__()
         styled(self, "sidebar")
-        self._store, self._notices, self._turns = (
-            workspace.store,
-            workspace.notices,
-            workspace.turns,
-        )
+        self._store, self._notices = workspace.store, workspace.notices
+        self._turns = workspace.turns
         self.new_chat = IconButton("new-chat", "New chat", size=34)
         self.search = SearchBox("Search chats")
         self.list = ChatListView()

@@ -50,6 +50,12 @@ def restyle(widget: QWidget, name: str, value: str) -> None:
         widget.style().polish(widget)
 
 
+def discard(widget: QWidget) -> None:
+    """Off the screen now, and deleted once nothing that it called can still be running."""
+    widget.hide()
+    widget.deleteLater()
+
+
 def frame(look: str, layout: QBoxLayout | None = None) -> QFrame:
     result = styled(QFrame(), look)
     if layout is not None:
@@ -118,9 +124,28 @@ def without_mnemonic(text: str) -> str:
     return text.replace("&", "&&")
 
 
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
 def plain_tooltip(text: str) -> str:
     """Text for a tooltip, which would otherwise guess whether it is HTML."""
     return f"<p style='white-space: pre-wrap'>{html.escape(text)}</p>" if text else ""
+
+
+def draw_elided(
+    painter: QPainter,
+    area: QRect,
+    text: str,
+    size: TextSize,
+    color: str,
+    elide: Qt.TextElideMode = Qt.TextElideMode.ElideRight,
+    side: Qt.AlignmentFlag = Qt.AlignmentFlag.AlignLeft,
+) -> None:
+    painter.setFont(font(size))
+    painter.setPen(QColor(color))
+    elided = painter.fontMetrics().elidedText(" ".join(text.split()), elide, area.width())
+    painter.drawText(area, side | Qt.AlignmentFlag.AlignVCenter, elided)
 
 
 def add_item(menu: QMenu, text: str, on_choose: Callable[[], object]) -> QAction:

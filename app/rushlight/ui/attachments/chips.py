@@ -23,12 +23,13 @@ from rushlight.ui.attachments.inspector import Inspector
 from rushlight.ui.attachments.playback import Playback
 from rushlight.ui.attachments.viewer import Viewer
 from rushlight.ui.icons import draw_icon
-from rushlight.ui.theme import TextSize, colors, font
-from rushlight.ui.widgets import STRETCH, IconButton, column, plain_tooltip, row
+from rushlight.ui.theme import colors
+from rushlight.ui.widgets import STRETCH, IconButton, column, draw_elided, plain_tooltip, row
 
 CHIP_WIDTH = 212
 
 _PADDING, _CORNER = 6, 12
+_KEEP_THE_ENDING = Qt.TextElideMode.ElideMiddle
 _TILE_HEIGHT, _TILE_WIDTHS = 168, (112, 280)
 
 
@@ -135,9 +136,9 @@ class Chip(ItemButton):
             left, half = self._square.right() + 10, self._square.height() // 2
             line = QRect(left, _PADDING, self.width() - left - _PADDING, half)
             name_area = line.adjusted(0, 0, -20 * self._removable, 0)
-            _write(painter, name_area, self.item.name, "normal", theme.ink)
+            draw_elided(painter, name_area, self.item.name, "normal", theme.ink, _KEEP_THE_ENDING)
             detail, tone = self.accessibleDescription(), theme.danger if red else theme.muted
-            _write(painter, line.translated(0, half), detail, "small", tone)
+            draw_elided(painter, line.translated(0, half), detail, "small", tone)
 
     def _refresh(self) -> None:
         super()._refresh()
@@ -168,19 +169,6 @@ class Tile(ItemButton):
             )
             caption = self.rect().adjusted(0, _TILE_HEIGHT + 2, -4, 0)
             right = Qt.AlignmentFlag.AlignRight
-            _write(painter, caption, self.accessibleDescription(), "small", theme.muted, right)
-
-
-def _write(
-    painter: QPainter,
-    area: QRect,
-    text: str,
-    size: TextSize,
-    color: str,
-    side: Qt.AlignmentFlag = Qt.AlignmentFlag.AlignLeft,
-) -> None:
-    painter.setFont(font(size))
-    painter.setPen(QColor(color))
-    line = " ".join(text.split())
-    elided = painter.fontMetrics().elidedText(line, Qt.TextElideMode.ElideMiddle, area.width())
-    painter.drawText(area, side | Qt.AlignmentFlag.AlignVCenter, elided)
+            draw_elided(
+                painter, caption, self.accessibleDescription(), "small", theme.muted, side=right
+            )

@@ -10,6 +10,7 @@ from rushlight.media.attachment import Attachment
 from rushlight.ui.attachments.chips import CHIP_WIDTH, Chip, ItemButton, Tile
 from rushlight.ui.attachments.inspector import Inspector
 from rushlight.ui.attachments.playback import Playback
+from rushlight.ui.widgets import discard
 
 _GAP = 6
 
@@ -34,8 +35,7 @@ class Strip(QWidget):
         for gone in old.values():
             if gone.item == self._playback.clip:
                 self._playback.stop()
-            gone.hide()
-            gone.deleteLater()
+            discard(gone)
 
     def fit(self, width: int) -> int:
         lines: list[list[ItemButton]] = []

@@ -14,10 +14,12 @@ from rushlight.media.attachment import SAMPLE_RATE, Attachment
 from rushlight.ui.attachments import wording
 from rushlight.ui.attachments.inspector import Inspector, picture_of
 from rushlight.ui.attachments.playback import Playback
+from rushlight.ui.tabs import Tabs
 from rushlight.ui.theme import code_font, colors
-from rushlight.ui.widgets import STRETCH, ElidedLabel, button, column, frame, label, row
+from rushlight.ui.widgets import STRETCH, ElidedLabel, button, column, label, row
 
 _LARGEST_PIXELS, _WAVE_BARS = 3000, 160
+_ORIGINAL, _AS_SEEN = "Original", "What the model sees"
 
 
 class Viewer(QDialog):
@@ -56,11 +58,10 @@ class Viewer(QDialog):
     def _show_picture(self, canvas: "Canvas") -> None:
         item, model = self._item, self._inspector.model
 
-        def turn_to(as_seen: bool) -> None:
-            original.setChecked(not as_seen)
-            seen.setChecked(as_seen)
+        def turn_to(view: str) -> None:
+            tabs.mark(view)
             canvas.show_picture(QImage())
-            if as_seen and model:
+            if view == _AS_SEEN and model:
                 self._load(partial(self._inspector.model_view, model, item), show_as_seen)
             else:
                 self._load(partial(picture_of, item, _LARGEST_PIXELS), show_original)
@@ -75,14 +76,12 @@ class Viewer(QDialog):
                 f"The model is given these {picture.width()} × {picture.height()} pixels"
             )
 
-        original = button("Original", partial(turn_to, False), "tab")
-        seen = button("What the model sees", partial(turn_to, True), "tab")
-        for tab in (original, seen):
-            tab.setCheckable(True)
+        tabs = Tabs((_ORIGINAL, _AS_SEEN), turn_to, "")
+        for tab in tabs.buttons.values():
             tab.setMinimumWidth(tab.fontMetrics().horizontalAdvance(tab.text()) + 28)
-        seen.setEnabled(model is not None)
-        self._header.addWidget(frame("tabs", row(original, seen, spacing=2, margins=(3, 3, 3, 3))))
-        turn_to(False)
+        tabs.buttons[_AS_SEEN].setEnabled(model is not None)
+        self._header.addWidget(tabs)
+        turn_to(_ORIGINAL)
 
     def _show_clip(self, wave: "Wave") -> None:
         def show(peaks: list[float]) -> None:

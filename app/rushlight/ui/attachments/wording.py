@@ -3,6 +3,7 @@
 from rushlight.errors import RushlightError
 from rushlight.media.attachment import Attachment
 from rushlight.ui.attachments.inspector import Cost, NeedsOtherModel
+from rushlight.ui.widgets import counted
 
 
 def clock(seconds: float) -> str:
@@ -17,7 +18,7 @@ def length(clip: Attachment) -> str:
 def cost(value: Cost | None) -> str:
     if isinstance(value, RushlightError):
         return "Not for this model" if isinstance(value, NeedsOtherModel) else "Cannot be sent"
-    return f"{value:,} token{'s' * (value > 1)}" if value else ""
+    return counted(value, "token") if value else ""
 
 
 def joined(*facts: str) -> str:

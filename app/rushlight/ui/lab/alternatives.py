@@ -10,7 +10,16 @@ from rushlight.lab.inspection import Alternative, Step
 from rushlight.lab.tokens import Token
 from rushlight.ui.lab.token_view import on_one_line, percent
 from rushlight.ui.theme import code_font, colors, font
-from rushlight.ui.widgets import STRETCH, ElidedLabel, IconButton, column, label, row, styled
+from rushlight.ui.widgets import (
+    STRETCH,
+    ElidedLabel,
+    IconButton,
+    column,
+    discard,
+    label,
+    row,
+    styled,
+)
 
 _WIDTH = 248
 
@@ -66,9 +75,7 @@ class Alternatives(QFrame):
         self.facts.setText(facts)
         self._hint.hide()
         while self.bars:
-            gone = self.bars.pop()
-            gone.hide()
-            gone.deleteLater()
+            discard(self.bars.pop())
 
 
 class _Bar(IconButton):

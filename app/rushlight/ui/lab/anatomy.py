@@ -12,7 +12,7 @@ from rushlight.models.progress import format_size
 from rushlight.ui.lab.parts import Figures, ModelChoice, table
 from rushlight.ui.lab.workbench import Workbench
 from rushlight.ui.theme import font
-from rushlight.ui.widgets import STRETCH, column, frame, label, plain_tooltip, row
+from rushlight.ui.widgets import STRETCH, column, counted, frame, label, plain_tooltip, row
 
 _Line = tuple[str, str | None]
 """A name and its value. Without a value, it is a heading."""
@@ -83,7 +83,7 @@ def _lines(method: MethodFacts) -> Iterator[_Line]:
     yield from ((f"Output {n}", text) for n, text in enumerate(method.outputs, 1))
     yield "Planned memory", format_size(method.planned_bytes)
     for name, count in (method.backends | method.operators).items():
-        yield name, f"{count:,} call{'s' * (count > 1)}"
+        yield name, counted(count, "call")
 
 
 def _listing(name: str) -> QTableView:

@@ -1,7 +1,6 @@
 """The lab: a row of tabs over pages that are made when they are first turned to."""
 
 from collections.abc import Callable
-from functools import partial
 
 from PySide6.QtCore import Qt, Signal
 from PySide6.QtGui import QKeyEvent
@@ -15,7 +14,8 @@ from rushlight.ui.lab.parts import Activity
 from rushlight.ui.lab.reply import ReplyInspector
 from rushlight.ui.lab.sweep import SweepPage
 from rushlight.ui.lab.workbench import Workbench
-from rushlight.ui.widgets import STRETCH, button, column, frame, label, row, styled
+from rushlight.ui.tabs import Tabs
+from rushlight.ui.widgets import STRETCH, button, column, label, row, styled
 
 _PAGES: dict[str, Callable[[Workbench], QWidget]] = {
     "Reply": ReplyInspector,
@@ -34,14 +34,10 @@ class LabPage(QWidget):
         super().__init__()
         self._bench, self.notices = bench, bench.notices
         self.pages: dict[str, QWidget] = {}
-        self._tabs = {name: button(name, partial(self.turn_to, name), "tab") for name in _PAGES}
-        for name, tab in self._tabs.items():
-            tab.setCheckable(True)
-            tab.setAccessibleName(f"{name} page")
-        tabs = frame("tabs", row(*self._tabs.values(), spacing=2, margins=(3, 3, 3, 3)))
-        tabs.setFixedWidth(_TABS_WIDTH)
+        self._tabs = Tabs(_PAGES, self.turn_to, "page")
+        self._tabs.setFixedWidth(_TABS_WIDTH)
         back = button("Back to chat", self.dismissed.emit, "quiet")
-        header = row(label("Lab", "headline", strong=True), 12, tabs, STRETCH, back)
+        header = row(label("Lab", "headline", strong=True), 12, self._tabs, STRETCH, back)
         self._stack = column(header, 8, self.notices, spacing=4, margins=(24, 16, 24, 12))
         content = styled(QWidget(), "bare")
         content.setLayout(self._stack)
@@ -57,8 +53,7 @@ class LabPage(QWidget):
             self.pages[chosen] = _PAGES[chosen](self._bench)
             self._stack.addWidget(self.pages[chosen], 1)
         self.notices.clear("action")
-        for name, tab in self._tabs.items():
-            tab.setChecked(name == chosen)
+        self._tabs.mark(chosen)
         for name, page in self.pages.items():
             page.setVisible(name == chosen)
         self._current = self.pages[chosen]
@@ -68,7 +63,7 @@ class LabPage(QWidget):
     def take_focus(self) -> None:
         proxy = self._current.focusProxy()
         usable = proxy is not None and proxy.isVisibleTo(self)
-        (self._current if usable else self._tabs["Reply"]).setFocus()
+        (self._current if usable else self._tabs.buttons["Reply"]).setFocus()
 
     def inspect(self, reply: StoredMessage) -> None:
         page = self.turn_to("Reply")

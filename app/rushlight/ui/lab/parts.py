@@ -18,7 +18,7 @@ from PySide6.QtWidgets import (
 
 from rushlight.ui.model_picker import ModelPicker
 from rushlight.ui.theme import TextSize, code_font, font
-from rushlight.ui.widgets import ElidedLabel, button, column, frame, label, row, styled
+from rushlight.ui.widgets import ElidedLabel, button, column, discard, frame, label, row, styled
 
 
 class Activity(QWidget):
@@ -99,9 +99,7 @@ class Figures(QWidget):
     def show_values(self, values: Mapping[str, str]) -> None:
         self.values = values
         while self._tiles:
-            gone = self._tiles.pop()
-            gone.hide()
-            gone.deleteLater()
+            discard(self._tiles.pop())
         for name, value in values.items():
             lines = label(value, self._size, strong=True), label(name, "small", "muted")
             self._tiles.append(frame("bare", column(*lines, spacing=1)))

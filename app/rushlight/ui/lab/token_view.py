@@ -4,7 +4,7 @@ from bisect import bisect_right
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
-from PySide6.QtCore import QEvent, QPoint, QPointF, Qt, Signal
+from PySide6.QtCore import QEvent, QPointF, Qt, Signal
 from PySide6.QtGui import (
     QColor,
     QKeyEvent,
@@ -101,11 +101,6 @@ class TokenView(QTextEdit):
         if self.pieces:
             self.mark(min(max(index, 0), len(self.pieces) - 1))
             self.chosen.emit(self.current)
-
-    def middle_of(self, index: int) -> QPoint:
-        """Of the token's first character."""
-        half = self.fontMetrics().averageCharWidth() // 2
-        return self.cursorRect(self._cursor(index)).center() + QPoint(half, 0)
 
     def mouseReleaseEvent(self, event: QMouseEvent) -> None:
         super().mouseReleaseEvent(event)

@@ -31,7 +31,7 @@ class DocumentWriter:
 
     def __init__(self, document: QTextDocument, formats: Formats) -> None:
         self._document, self._formats = document, formats
-        self.highlighter = Highlighter(document, formats.colors)
+        self._highlighter = Highlighter(document, formats.colors)
         self.written: list[Written] = []
         self.regions: list[CodeRegion] = []
 
@@ -49,7 +49,7 @@ class DocumentWriter:
         for region in self.regions:
             ends_document = region.index + len(region.lines) == len(blocks)
             if not region.is_exact:
-                self.highlighter.color(region, finished=finished or not ends_document)
+                self._highlighter.color(region, finished=finished or not ends_document)
 
     def _truncate(self, cursor: QTextCursor, kept: int) -> None:
         if kept == len(self.written):
@@ -73,7 +73,7 @@ class DocumentWriter:
             cursor.setBlockFormat(self._formats.paragraph(previous, last))
             cursor.setBlockCharFormat(self._formats.span(last, Span("")))
         while self.regions and self.regions[-1].index >= kept:
-            self.highlighter.forget(self.regions.pop())
+            self._highlighter.forget(self.regions.pop())
         if self.regions and (region := self.regions[-1]).index + len(region.lines) > kept:
             del region.lines[kept - region.index :]
             region.relex_from = min(region.relex_from, len(region.lines))

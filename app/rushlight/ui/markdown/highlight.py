@@ -59,10 +59,6 @@ class Highlighter(QObject):
         self._timer = QTimer(self, interval=1)
         self._timer.timeout.connect(self._work)
 
-    @property
-    def is_idle(self) -> bool:
-        return not self._jobs
-
     def forget(self, region: CodeRegion) -> None:
         self._jobs.pop(region, None)
 

@@ -62,10 +62,6 @@ class TextView(QTextBrowser):
         self._copy_buttons: list[CopyButton] = []
         self._shown = ("", True)
 
-    @property
-    def is_colored(self) -> bool:
-        return self._writer.highlighter.is_idle
-
     def show_text(self, text: str, *, finished: bool = True) -> None:
         if self._shown == (text, finished):
             return

@@ -10,7 +10,17 @@ from rushlight.models.entries import TRAITS, Entry
 from rushlight.models.memory import Suggestion
 from rushlight.ui.models_page.card import ModelCard
 from rushlight.ui.search_box import SearchBox
-from rushlight.ui.widgets import STRETCH, EmptyState, Glyph, button, column, label, row, styled
+from rushlight.ui.widgets import (
+    STRETCH,
+    EmptyState,
+    Glyph,
+    button,
+    column,
+    discard,
+    label,
+    row,
+    styled,
+)
 
 _COLUMN_WIDTH = 768
 _MARGIN = 24
@@ -124,8 +134,7 @@ class Browser(QWidget):
             for section in self._sections.values():
                 if card in section.cards:
                     section.cards.remove(card)
-            card.hide()
-            card.deleteLater()
+            discard(card)
         stored = {e.family.id for e in entries if any(variant.on_disk for variant in e.variants)}
         built = {entry.family.id for entry in entries if entry.default.built}
         for entry in sorted(

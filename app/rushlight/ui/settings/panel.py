@@ -12,13 +12,13 @@ from rushlight.ui.settings.editing import SettingsEditor
 from rushlight.ui.settings.format_page import FormatPage
 from rushlight.ui.settings.reply_page import ReplyPage
 from rushlight.ui.settings.tools_page import ToolsPage
+from rushlight.ui.tabs import Tabs
 from rushlight.ui.widgets import (
     STRETCH,
     add_item,
     button,
     column,
     confirm,
-    frame,
     label,
     popup_menu,
     row,
@@ -44,18 +44,12 @@ class SettingsPanel(QFrame):
             "Tools": self.tools,
             "Format": self.format,
         }
-        self._tabs = {
-            name: button(name, partial(self.turn_to, name), "tab") for name in self._pages
-        }
-        for name, tab in self._tabs.items():
-            tab.setCheckable(True)
-            tab.setAccessibleName(f"{name} settings")
+        self._tabs = Tabs(self._pages, self.turn_to, "settings")
         self.presets = button("Presets", self._show_presets, "quiet")
         self.reset = button("Reset", self._reset, "quiet")
         self.reset.setToolTip("Go back to the model's recommended values")
         title = label("Chat settings", "reading", strong=True)
         header = row(title, STRETCH, self.presets, self.reset, spacing=0, margins=(16, 12, 8, 10))
-        tabs = frame("tabs", row(*self._tabs.values(), spacing=2, margins=(3, 3, 3, 3)))
         content = styled(QWidget(), "bare")
         content.setLayout(column(*self._pages.values(), STRETCH, margins=(16, 8, 6, 20)))
         scroller = QScrollArea(widgetResizable=True)
@@ -66,14 +60,14 @@ class SettingsPanel(QFrame):
         bar = scroller.verticalScrollBar()
         bar.rangeChanged.connect(lambda _, most: bar.setEnabled(most > 0))
         bar.setEnabled(False)
-        self.setLayout(column(header, row(tabs, margins=(16, 0, 16, 8)), scroller, spacing=0))
+        self.setLayout(column(header, row(self._tabs, margins=(16, 0, 16, 8)), scroller, spacing=0))
         self.setFixedWidth(WIDTH)
         self.turn_to("General")
 
     def turn_to(self, chosen: PageName) -> None:
         for name, page in self._pages.items():
             page.setVisible(name == chosen)
-            self._tabs[name].setChecked(name == chosen)
+        self._tabs.mark(chosen)
 
     def is_showing(self, name: PageName) -> bool:
         return self._pages[name].isVisible()

@@ -8,7 +8,7 @@ from PySide6.QtWidgets import QWidget
 from rushlight.engine.sampling import OPTIONS, SamplingOptions
 from rushlight.ui.settings.editing import SettingsEditor
 from rushlight.ui.settings.field import OptionField
-from rushlight.ui.settings.tools_page import Switch
+from rushlight.ui.settings.switch import Switch
 from rushlight.ui.text_input import TextInput
 from rushlight.ui.turn_request import policy_of
 from rushlight.ui.widgets import column, frame, label

@@ -8,20 +8,21 @@ from typing import TYPE_CHECKING
 from msgspec.structs import replace
 from PySide6.QtCore import QUrl
 from PySide6.QtGui import QDesktopServices, QShowEvent
-from PySide6.QtWidgets import QCheckBox, QFileDialog, QWidget
+from PySide6.QtWidgets import QFileDialog, QWidget
 
 from rushlight.errors import RushlightError
 from rushlight.ui.settings.editing import SettingsEditor
+from rushlight.ui.settings.switch import Switch
 from rushlight.ui.widgets import (
     STRETCH,
     ElidedLabel,
     IconButton,
     button,
     column,
+    discard,
     label,
     plain_tooltip,
     row,
-    without_mnemonic,
 )
 from rushlight.ui.workspace import Workspace
 
@@ -29,17 +30,6 @@ if TYPE_CHECKING:
     from rushlight.chat.tools.toolbox import Toolbox
 
 _READER = "read_file"
-
-
-class Switch(QWidget):
-    def __init__(self, name: str, about: str) -> None:
-        super().__init__()
-        self.box = QCheckBox(without_mnemonic(name))
-        self.box.setAccessibleDescription(about)
-        self.box.setMinimumWidth(1)  # A long name must not widen the panel.
-        words = label(about, "small", "muted", wrap=True)
-        words.setMinimumWidth(1)
-        self.setLayout(column(self.box, row(words, margins=(22, 0, 0, 0)), spacing=1))
 
 
 class ToolsPage(QWidget):
@@ -121,8 +111,7 @@ class ToolsPage(QWidget):
             abouts.setdefault(name, "No longer in the folder of tools.")
         while self.switches:
             _, gone = self.switches.popitem()
-            gone.hide()
-            gone.deleteLater()
+            discard(gone)
         for name, about in abouts.items():
             self.switches[name] = switch = Switch(name, about.strip())
             switch.box.clicked.connect(partial(self._on_switched, name))

@@ -10,6 +10,7 @@ from rushlight.ui.widgets import (
     CopyButton,
     ElidedLabel,
     IconButton,
+    counted,
     label,
     plain_tooltip,
     row,
@@ -112,11 +113,11 @@ def _summary(message: StoredMessage) -> str:
     if generation.finish_reason == "stop" and not message.content:
         parts.append("The model gave no answer")
     if dropped := generation.dropped_messages:
-        parts.append(f"{_count(dropped, 'earlier message')} left out")
+        parts.append(f"{counted(dropped, 'earlier message')} left out")
     if speed := generation.timings.decode_tokens_per_s:
         parts.append(f"{speed:.0f} tokens/s" if speed >= 10 else f"{speed:.1f} tokens/s")
     if written := len(generation.tokens) + sum(len(each.tokens) for each in message.rounds):
-        parts.append(_count(written, "token"))
+        parts.append(counted(written, "token"))
     return "  ·  ".join(filter(None, parts))
 
 
@@ -128,17 +129,13 @@ def _details(generation: Generation | None) -> str:
     if timings.first_token_s:
         lines += [
             f"First token after {timings.first_token_s:.2f} s",
-            f"Read {_count(timings.prefill_tokens, 'token')} at "
+            f"Read {counted(timings.prefill_tokens, 'token')} at "
             f"{timings.prefill_tokens_per_s:,.0f} tokens/s; {timings.cached_tokens:,} were cached",
         ]
     if timings.encoded_items:
         lines.append(
-            f"Encoded {_count(timings.encoded_items, 'attachment')} in {timings.encode_s:.2f} s"
+            f"Encoded {counted(timings.encoded_items, 'attachment')} in {timings.encode_s:.2f} s"
         )
     if generation.seed is not None:
         lines.append(f"Seed {generation.seed}")
     return "\n".join(lines)
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"

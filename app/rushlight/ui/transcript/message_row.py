@@ -19,7 +19,7 @@ from rushlight.ui.transcript.round_view import RoundView
 from rushlight.ui.transcript.state import ICON_INSET, MessageRequests, RowState
 from rushlight.ui.transcript.view import Row
 from rushlight.ui.turn import THINKING
-from rushlight.ui.widgets import button, label
+from rushlight.ui.widgets import button, discard, label
 
 _BUBBLE_SHARE, _BUBBLE_SIDE, _BUBBLE_TOP = 0.8, 16, 10
 _FOLDED_CHARACTERS, _FOLDED_LINES = 1500, 16
@@ -92,8 +92,7 @@ class MessageRow(Row):
 
     def close_editor(self) -> None:
         if self.editor:
-            self.editor.hide()
-            self.editor.deleteLater()
+            discard(self.editor)
             self.editor = None
             self._refresh()
 
@@ -177,8 +176,7 @@ class MessageRow(Row):
             live = bool(self.state.phase) and not message.content
             self.reasoning.show_text(message.reasoning, seconds, live=live)
         elif self.reasoning:  # It has moved into a round.
-            self.reasoning.hide()
-            self.reasoning.deleteLater()
+            discard(self.reasoning)
             self.reasoning = None
 
     def _stack(self, width: int) -> int:

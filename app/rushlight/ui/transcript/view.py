@@ -8,7 +8,7 @@ from PySide6.QtCore import QPoint, QSignalBlocker, Qt, Signal
 from PySide6.QtGui import QKeyEvent, QResizeEvent
 from PySide6.QtWidgets import QAbstractScrollArea, QApplication, QFrame, QWidget
 
-from rushlight.ui.widgets import IconButton, frame
+from rushlight.ui.widgets import IconButton, discard, frame
 
 COLUMN_WIDTH, SIDE_PADDING = 736, 24
 
@@ -216,5 +216,4 @@ class Transcript(QAbstractScrollArea):
         row = self.rows.pop(key)
         if row.isAncestorOf(QApplication.focusWidget() or self):
             self.setFocus()
-        row.hide()
-        row.deleteLater()
+        discard(row)
