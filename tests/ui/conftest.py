@@ -4,7 +4,9 @@ import pytest
 
 from rushlight.models.library import ModelLibrary
 from rushlight.models.records import ImportRequest
+from rushlight.ui.preferences import Preferences
 from rushlight.ui.theme import Theme
+from rushlight.ui.window import MainWindow
 from tests.support.tiny import write_model
 from tests.ui.driver import Driver, ScriptedModels
 
@@ -43,7 +45,7 @@ def launch(qtbot, theme, data, scripted, monkeypatch):
     def launch(*replies, settle=True, home=data, loader=scripted, **options):
         if replies:
             scripted.script(*replies, **options)
-        drivers.append(Driver(qtbot, home, theme, loader))
+        drivers.append(Driver(qtbot, MainWindow(home, Preferences.read(home), theme, loader)))
         if settle:
             drivers[-1].settle()
         return drivers[-1]

@@ -6,8 +6,6 @@ from PySide6.QtCore import QEvent, Qt
 from PySide6.QtGui import QAccessible
 from PySide6.QtWidgets import QAbstractButton, QApplication, QMenu, QWidget
 
-from rushlight.ui.preferences import Preferences
-from rushlight.ui.window import MainWindow
 from tests.support.scripted import scripted_chat
 
 PATIENCE_MS = 20_000
@@ -76,9 +74,8 @@ class ScriptedModels:
 
 
 class Driver:
-    def __init__(self, qtbot, home, theme, loader):
-        self.qtbot = qtbot
-        self.window = window = MainWindow(home, Preferences.read(home), theme, loader)
+    def __init__(self, qtbot, window):
+        self.qtbot, self.window = qtbot, window
         self.page, self.sidebar = window.page, window.sidebar
         self.store, self.notices = window.workspace.store, window.workspace.notices
         self.host, self.turns = window.workspace.host, window.workspace.turns
