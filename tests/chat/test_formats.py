@@ -166,6 +166,12 @@ def test_a_format_that_leads_nowhere_is_an_error_in_plain_words():
     assert reply.finish_reason == "error" and "no token can come next" in reply.error
 
 
+def test_a_grammar_without_an_end_runs_to_the_limit():
+    endless = OutputFormat("grammar", 'root ::= "a" root')
+    reply = answer(scripted_chat("?"), endless, fields={"thinking": False}, max_tokens=5)
+    assert (reply.content, reply.finish_reason) == ("aaaaa", "length")
+
+
 def test_a_long_chain_of_references_does_not_overflow_the_stack():
     links = range(3000)
     rules = "".join(f"r{n} ::= r{n + 1}\n" for n in links)

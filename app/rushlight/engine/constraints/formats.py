@@ -44,9 +44,10 @@ class OutputFormat:
             lark = self._as_lark()
         except RecursionError:
             self._refuse("it is nested too deeply")
-        if _ANGLE_BRACKET.search(source):
-            # Where only one text can follow, llguidance offers just that text's usual tokens. If it
-            # spells an added token, such as `<think>`, it then refuses its own offer.
+        # Where only one text can follow, llguidance offers just that text's usual tokens. If it
+        # spells an added token, such as `<think>`, it then refuses its own offer. And a grammar's
+        # one text may have no end, which it follows until the memory is full.
+        if self.kind == "grammar" or _ANGLE_BRACKET.search(source):
             lark = '%llguidance {"no_forcing": true}\n' + lark
         if problem := problem_with(lark) or compile_on_deep_stack(_problem_at_start, lark):
             self._refuse(problem)
