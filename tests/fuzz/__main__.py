@@ -34,19 +34,23 @@ def main(names, seconds, out):
 def _fuzz(name, seconds, folder):
     corpus, log = folder / "corpus", folder / "log.txt"
     corpus.mkdir(parents=True, exist_ok=True)
-    options = [f"-max_total_time={seconds}", f"-artifact_prefix={folder}/", "-print_final_stats=1"]
+    options = [f"-max_total_time={seconds}", f"-artifact_prefix={folder}/"]
     # libFuzzer ends its process with no cleaning up.
     with TemporaryDirectory() as scratch, log.open("wb") as output:
-        status = subprocess.call(
+        run = subprocess.run(
             [sys.executable, "-m", "tests.fuzz.guided", name, corpus, *options, *_LIMITS],
-            stdout=output,
+            stdout=subprocess.PIPE,
             stderr=output,
             env=os.environ | {"TMPDIR": scratch},
         )
-    inputs = re.search(rb"number_of_executed_units: (\d+)", log.read_bytes())
-    outcome = f"FAILED: see {log}" if status else "nothing found"
-    click.echo(f"{name:14} {int(inputs[1]) if inputs else 0:9,} inputs  {outcome}")
-    return not status
+    # Where nothing was instrumented, the last line has no `cov`.
+    done = re.search(rb"#(\d+)\s+DONE\s+cov: (\d+)", log.read_bytes())
+    if run.returncode or not done:
+        click.echo(f"{name:14} FAILED: see {log}")
+        return False
+    inputs, edges = map(int, done.groups())
+    click.echo(f"{name:14} {inputs:9,} inputs {len(run.stdout):9,} accepted {edges:6,} edges")
+    return True
 
 
 if __name__ == "__main__":

@@ -3,23 +3,27 @@
 Given an input's file in place of a folder, libFuzzer runs just that input.
 """
 
+import gc
+import os
 import sys
 import warnings
 from pathlib import Path
 from random import Random
 from tempfile import mkdtemp
+from types import FunctionType
 
 import atheris
+
+import rushlight
+from tests.fuzz.targets import TARGETS
 
 
 def main(name, *arguments):
     warnings.simplefilter("error", RuntimeWarning)  # Such as numpy's, which a user would see.
-    with atheris.instrument_imports(include=["rushlight"], enable_loader_override=False):
-        from tests.fuzz.targets import TARGETS
-
-        target = TARGETS[name](Path(mkdtemp()))
-        for seed in target.seeds:
-            target.read(seed)  # Some modules are imported only on first use.
+    target = TARGETS[name](Path(mkdtemp()))
+    for seed in target.seeds:
+        target.read(seed)  # Some modules are imported only on first use.
+    _instrument()
     for corpus in filter(Path.is_dir, map(Path, arguments)):
         for number, seed in enumerate(target.seeds):
             (corpus / f"seed-{number}").write_bytes(seed)
@@ -31,10 +35,19 @@ def main(name, *arguments):
         return target.mutate(data, dice)[:longest]
 
     def run(data):
-        target.accepts(data)
+        if target.accepts(data):
+            os.write(sys.stdout.fileno(), b".")  # A tally that outlives libFuzzer's exit.
 
     atheris.Setup([name, *arguments], run, custom_mutator=mutate)
     atheris.Fuzz()
+
+
+def _instrument():
+    """atheris's own import hook does nothing to the modules of an editable install."""
+    package = str(Path(rushlight.__file__).parent)
+    for item in gc.get_objects():
+        if type(item) is FunctionType and item.__code__.co_filename.startswith(package):
+            atheris.instrument_func(item)
 
 
 if __name__ == "__main__":
