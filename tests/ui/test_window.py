@@ -3,6 +3,7 @@ from collections import Counter
 import pytest
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QAccessible, QAction, QColor, QStyleHints
+from PySide6.QtWidgets import QScrollArea
 
 from rushlight.ui.preferences import FILE_NAME, Preferences
 from rushlight.ui.theme import DARK, LIGHT
@@ -93,6 +94,25 @@ def test_tab_reaches_every_control_in_reading_order_and_each_has_a_name(launch):
     assert all(names)
     landmarks = ["Chats", "Your message", "Reply", "Copy code", "Message", "Send", "System prompt"]
     assert [name for name in names if name in landmarks] == landmarks
+
+
+def test_no_page_scrolls_sideways_in_the_narrowest_window(launch):
+    def fits(page):
+        app.qtbot.wait(1)
+        areas = (each for each in page.findChildren(QScrollArea) if each.isVisible())
+        return [each.horizontalScrollBar().maximum() for each in areas] == [0]
+
+    app = launch()
+    app.ask("Hello")
+    app.window.resize(app.window.minimumSize())
+    app.window.show_models()
+    app.wait(lambda: fits(app.window.models_page))
+    app.press("Ctrl+I")
+    for name in ("Reply", "Model", "Parity", "Compare", "Sweep"):
+        app.click(f"{name} page")
+        app.settle()
+        app.window.workspace.background.finish()
+        app.wait(lambda: fits(app.window.lab))
 
 
 def test_messages_are_reached_by_key_and_read_as_text(launch):

@@ -8,7 +8,7 @@ from PySide6.QtWidgets import QApplication, QDialog, QLabel, QPlainTextEdit, QWi
 from rushlight import __version__
 from rushlight.diagnostics.report import report
 from rushlight.ui.icons import application_icon
-from rushlight.ui.widgets import button, column, label, row
+from rushlight.ui.widgets import STRETCH, button, column, label, row
 
 
 class About(QDialog):
@@ -19,7 +19,7 @@ class About(QDialog):
         icon = QLabel()
         icon.setPixmap(application_icon().pixmap(56))
         words = column(
-            label(f"Rushlight {__version__}", strong=True),
+            label(f"Rushlight {__version__}", "title", strong=True),
             label("Chat with ExecuTorch language models on your own computer.", wrap=True),
             spacing=2,
         )
@@ -29,12 +29,13 @@ class About(QDialog):
         self._details.setPlainText(report(home))
         self._details.setAccessibleName("Details of this installation")
         self._copy = button("Copy", self._on_copy)
-        buttons = row(self._copy, button("Close", self.accept, "primary"))
-        buttons.insertStretch(0)
+        close = button("Close", self.accept, "primary")
+        buttons = row(STRETCH, self._copy, close)
         self.setLayout(
             column(heading, self._details, buttons, spacing=14, margins=(20, 20, 20, 20))
         )
         self.resize(540, 500)
+        close.setFocus()
 
     def _on_copy(self) -> None:
         QApplication.clipboard().setText(self._details.toPlainText())

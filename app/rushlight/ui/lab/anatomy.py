@@ -9,10 +9,17 @@ from PySide6.QtWidgets import QHeaderView, QTableView, QWidget
 
 from rushlight.lab.anatomy import Anatomy, MethodFacts, describe_model
 from rushlight.models.progress import format_size
-from rushlight.ui.lab.parts import Figures, ModelChoice, table
+from rushlight.ui.lab.parts import Figures, ModelChoice, Sides, table
 from rushlight.ui.lab.workbench import Workbench
 from rushlight.ui.theme import font
-from rushlight.ui.widgets import STRETCH, column, counted, frame, label, plain_tooltip, row
+from rushlight.ui.widgets import (
+    ElidedLabel,
+    column,
+    counted,
+    frame,
+    plain_tooltip,
+    row,
+)
 
 _Line = tuple[str, str | None]
 """A name and its value. Without a value, it is a heading."""
@@ -23,14 +30,17 @@ class ModelInspector(QWidget):
         super().__init__()
         self._bench = bench
         self.model = ModelChoice("Model to inspect", bench.picker, bench.chosen_name)
-        self._kind = label(tone="muted")
+        self.model.setSizeAdjustPolicy(self.model.SizeAdjustPolicy.AdjustToContents)
+        self._kind = ElidedLabel(tone="muted")
         self.figures = Figures()
         self.methods, self.metadata = _listing("Methods"), _listing("Metadata")
-        lists = (frame("card", column(each, margins=(6, 4, 6, 6))) for each in self._tables)
-        body = column(row(self.model, self._kind, STRETCH, spacing=12), self.figures, spacing=12)
-        body.addLayout(sides := row(*lists, spacing=12), 1)
-        sides.setStretch(0, 4)
-        sides.setStretch(1, 3)
+        methods, metadata = (
+            frame("card", column(each, margins=(6, 4, 6, 6))) for each in self._tables
+        )
+        top = row(self.model, self._kind, spacing=12)
+        top.setStretch(1, 1)
+        body = column(top, self.figures, spacing=12)
+        body.addLayout(Sides(methods, metadata, (4, 3)), 1)
         body.setContentsMargins(0, 0, 0, 8)
         self.setLayout(body)
         self.setFocusProxy(self.model)

@@ -12,7 +12,7 @@ from rushlight.lab.compare import Comparison, Side, compare_models
 from rushlight.lab.replay import OnProgress
 from rushlight.models.progress import format_size
 from rushlight.ui.lab.errands import Errands
-from rushlight.ui.lab.parts import Activity, Figures, ModelChoice, plain_text
+from rushlight.ui.lab.parts import Activity, Figures, ModelChoice, Sides, plain_text
 from rushlight.ui.lab.workbench import Workbench
 from rushlight.ui.text_input import TextInput
 from rushlight.ui.theme import font
@@ -95,11 +95,9 @@ class ComparePage(QWidget):
         self.agreement = Figures()
         self.agreement.setContentsMargins(16, 0, 16, 0)
         self.agreement.hide()
-        sides = row(*self.columns, spacing=12)
+        sides = Sides(*self.columns, (1, 1))
         box = frame("composer", row(self.message, self._send, margins=(16, 8, 8, 8)))
         layout = column(sides, self.agreement, box, self.activity, spacing=12)
-        for index in range(2):
-            sides.setStretch(index, 1)
         layout.setStretch(0, 1)
         self.setLayout(layout)
         self.setFocusProxy(self.message)

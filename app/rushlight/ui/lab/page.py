@@ -3,14 +3,14 @@
 from collections.abc import Callable
 
 from PySide6.QtCore import Qt, Signal
-from PySide6.QtGui import QKeyEvent
+from PySide6.QtGui import QKeyEvent, QResizeEvent
 from PySide6.QtWidgets import QScrollArea, QWidget
 
 from rushlight.history.records import StoredMessage
 from rushlight.ui.lab.anatomy import ModelInspector
 from rushlight.ui.lab.compare import ComparePage
 from rushlight.ui.lab.parity import ParityPage
-from rushlight.ui.lab.parts import Activity
+from rushlight.ui.lab.parts import Activity, Sides
 from rushlight.ui.lab.reply import ReplyInspector
 from rushlight.ui.lab.sweep import SweepPage
 from rushlight.ui.lab.workbench import Workbench
@@ -24,7 +24,7 @@ _PAGES: dict[str, Callable[[Workbench], QWidget]] = {
     "Compare": ComparePage,
     "Sweep": SweepPage,
 }
-_TABS_WIDTH = 400
+_TABS_WIDTH, _ROOMY_WIDTH = 400, 700
 
 
 class LabPage(QWidget):
@@ -35,23 +35,25 @@ class LabPage(QWidget):
         self._bench, self.notices = bench, bench.notices
         self.pages: dict[str, QWidget] = {}
         self._tabs = Tabs(_PAGES, self.turn_to, "page")
-        self._tabs.setFixedWidth(_TABS_WIDTH)
         back = button("Back to chat", self.dismissed.emit, "quiet")
-        header = row(label("Lab", "headline", strong=True), 12, self._tabs, STRETCH, back)
-        self._stack = column(header, 8, self.notices, spacing=4, margins=(24, 16, 24, 12))
+        self._title_line = row(label("Lab", "headline", strong=True), STRETCH, back, spacing=20)
+        self._header = column(self._title_line, margins=(24, 16, 24, 12))
+        self._stack = column(self.notices, spacing=4, margins=(24, 0, 24, 12))
         content = styled(QWidget(), "bare")
         content.setLayout(self._stack)
         # It scrolls in a small window, and so does not set the least size of the other pages.
         scroller = QScrollArea(widgetResizable=True)
         scroller.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         scroller.setWidget(content)
-        self.setLayout(column(scroller))
+        self.setLayout(column(self._header, scroller, spacing=0))
+        self.setMinimumWidth(1)
         self.turn_to("Reply")
 
     def turn_to(self, chosen: str) -> QWidget:
         if chosen not in self.pages:
             self.pages[chosen] = _PAGES[chosen](self._bench)
             self._stack.addWidget(self.pages[chosen], 1)
+            self._arrange()
         self.notices.clear("action")
         self._tabs.mark(chosen)
         for name, page in self.pages.items():
@@ -75,8 +77,20 @@ class LabPage(QWidget):
         if isinstance(sweep := self.pages.get("Sweep"), SweepPage):
             sweep.shut_down()
 
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        self._arrange()
+
     def keyPressEvent(self, event: QKeyEvent) -> None:
         if event.key() == Qt.Key.Key_Escape and (activity := self._current.findChild(Activity)):
             activity.stop()
         else:
             super().keyPressEvent(event)
+
+    def _arrange(self) -> None:
+        narrow = self.width() < _ROOMY_WIDTH
+        for sides in self.findChildren(Sides):
+            sides.stack(narrow)
+        place = self._header if narrow else self._title_line
+        if place.indexOf(self._tabs) < 0:
+            place.insertWidget(1, self._tabs, 0 if narrow else 1000)
+            self._tabs.setMaximumWidth(_ROOMY_WIDTH if narrow else _TABS_WIDTH)

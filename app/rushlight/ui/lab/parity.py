@@ -11,7 +11,7 @@ from rushlight.errors import RushlightError
 from rushlight.lab.parity.record import MAX_RECORD_CHARACTERS, Record, pasted_record, read_record
 from rushlight.lab.parity.verdict import Verdict, judge_record
 from rushlight.ui.lab.errands import Errands
-from rushlight.ui.lab.parts import Activity, ModelChoice, card, plain_text
+from rushlight.ui.lab.parts import Activity, ModelChoice, Sides, card, plain_text
 from rushlight.ui.lab.token_view import Piece, TokenView, probability_key, wash_of
 from rushlight.ui.lab.workbench import Workbench
 from rushlight.ui.saving import ask_for_json
@@ -69,7 +69,9 @@ class ParityPage(QWidget):
         results = column(card(self.summary, self.evidence), self._replayed, spacing=12)
         results.setStretch(0, 2)
         results.setStretch(1, 3)
-        layout = column(row(self._form(), results, spacing=16), self.activity, spacing=12)
+        layout = column(
+            Sides(self._form(), frame("bare", results), (0, 1)), self.activity, spacing=12
+        )
         layout.setStretch(0, 1)
         self.setLayout(layout)
         self.setFocusProxy(self.model)

@@ -1,14 +1,16 @@
 """Controls that the lab's pages share."""
 
+import math
 from collections.abc import Callable, Mapping
 
 from PySide6.QtCore import Qt, Signal
-from PySide6.QtGui import QShowEvent
+from PySide6.QtGui import QResizeEvent, QShowEvent
 from PySide6.QtWidgets import (
     QAbstractItemView,
     QBoxLayout,
     QComboBox,
     QFrame,
+    QGridLayout,
     QPlainTextEdit,
     QSizePolicy,
     QStyledItemDelegate,
@@ -19,6 +21,8 @@ from PySide6.QtWidgets import (
 from rushlight.ui.model_picker import ModelPicker
 from rushlight.ui.theme import TextSize, code_font, font
 from rushlight.ui.widgets import ElidedLabel, button, column, discard, frame, label, row, styled
+
+_GAP, _NO_LIMIT = 12, 2**24 - 1
 
 
 class Activity(QWidget):
@@ -86,15 +90,37 @@ class ModelChoice(QComboBox):
         self.choose(self.name)
 
 
+class Sides(QBoxLayout):
+    """Two parts side by side or, on a narrow page, one above the other."""
+
+    def __init__(self, first: QWidget, second: QWidget, shares: tuple[int, int]) -> None:
+        """A part with no share has a fixed width while it is beside the other."""
+        super().__init__(QBoxLayout.Direction.LeftToRight)
+        self.setSpacing(_GAP)
+        self._widths: dict[QWidget, tuple[int, int]] = {}
+        for part, share in zip((first, second), shares, strict=True):
+            self.addWidget(part, share)
+            self._widths[part] = part.minimumWidth(), part.maximumWidth()
+
+    def stack(self, stacked: bool) -> None:
+        way = QBoxLayout.Direction
+        self.setDirection(way.TopToBottom if stacked else way.LeftToRight)
+        for part, (least, most) in self._widths.items():
+            part.setMinimumWidth(0 if stacked else least)
+            part.setMaximumWidth(_NO_LIMIT if stacked else most)
+
+
 class Figures(QWidget):
-    """Values in a row, each over its name."""
+    """Values, each over its name, in one row or else in two."""
 
     def __init__(self, size: TextSize = "title") -> None:
         super().__init__()
         self.values: Mapping[str, str] = {}
-        self._size, self._line = size, row(spacing=12)
+        self._size, self._grid = size, QGridLayout(self)
+        self._grid.setContentsMargins(0, 0, 0, 0)
+        self._grid.setSpacing(_GAP)
         self._tiles: list[QWidget] = []
-        self.setLayout(self._line)
+        self.setMinimumWidth(1)
 
     def show_values(self, values: Mapping[str, str]) -> None:
         self.values = values
@@ -103,8 +129,18 @@ class Figures(QWidget):
         for name, value in values.items():
             lines = label(value, self._size, strong=True), label(name, "small", "muted")
             self._tiles.append(frame("bare", column(*lines, spacing=1)))
-            self._line.addWidget(self._tiles[-1])
+        self._wrap()
         self.setVisible(bool(values))
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        if event.size().width() != event.oldSize().width():
+            self._wrap()
+
+    def _wrap(self) -> None:
+        needed = sum(tile.sizeHint().width() + _GAP for tile in self._tiles) - _GAP
+        per_row = len(self._tiles) if needed <= self.width() else math.ceil(len(self._tiles) / 2)
+        for index, tile in enumerate(self._tiles):
+            self._grid.addWidget(tile, *divmod(index, per_row))
 
 
 def card(*items: QWidget | QBoxLayout | int | None) -> QFrame:
@@ -116,7 +152,7 @@ def fill_the_room(view: QWidget) -> None:
     policy = QSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Ignored)
     policy.setVerticalStretch(1)
     view.setSizePolicy(policy)
-    view.setMinimumHeight(64)
+    view.setMinimumHeight(96)
 
 
 def plain_text(name: str) -> QPlainTextEdit:

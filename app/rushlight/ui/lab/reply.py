@@ -16,7 +16,7 @@ from rushlight.lab.parity.record import Record
 from rushlight.lab.replay import OnProgress
 from rushlight.ui.lab.alternatives import Alternatives
 from rushlight.ui.lab.errands import Errands
-from rushlight.ui.lab.parts import Activity, card
+from rushlight.ui.lab.parts import Activity, Sides, card
 from rushlight.ui.lab.stored_reply import StoredReply
 from rushlight.ui.lab.token_view import Piece, TokenView, probability_key, swatch, wash_of
 from rushlight.ui.lab.workbench import Workbench
@@ -28,6 +28,7 @@ from rushlight.ui.widgets import (
     button,
     column,
     drop_down,
+    frame,
     label,
     row,
 )
@@ -83,7 +84,8 @@ class ReplyInspector(QWidget):
         texts.setStretch(0, 1)
         texts.setStretch(1, 1)
         content = QWidget()
-        content.setLayout(column(top, row(texts, self.alternatives, spacing=12), spacing=12))
+        sides = Sides(frame("bare", texts), self.alternatives, (1, 0))
+        content.setLayout(column(top, sides, spacing=12))
         return content
 
     def _open_last(self) -> None:

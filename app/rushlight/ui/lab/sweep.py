@@ -19,7 +19,7 @@ from rushlight.lab.sweep.running import Plan, run_sweep
 from rushlight.lab.sweep.selection import choose_models
 from rushlight.lab.sweep.suite import Suite, load_suite
 from rushlight.ui.background import Background
-from rushlight.ui.lab.parts import Activity, card, plain_text, table
+from rushlight.ui.lab.parts import Activity, Sides, card, plain_text, table
 from rushlight.ui.lab.sweep_matrix import LOOKS, Matrix
 from rushlight.ui.lab.workbench import Workbench
 from rushlight.ui.widgets import add_item, button, column, frame, label, popup_menu, restyle, row
@@ -62,9 +62,7 @@ class SweepPage(QWidget):
         self._outcome = label("", "small", wrap=True)
         self.evidence = plain_text("The check's message, prompts and replies")
         details = card(self._title, self._outcome, self.evidence)
-        body = row(frame("card", column(self.table, margins=(6, 4, 6, 6))), details, spacing=12)
-        body.setStretch(0, 2)
-        body.setStretch(1, 1)
+        body = Sides(frame("card", column(self.table, margins=(6, 4, 6, 6))), details, (2, 1))
         status = row(self.activity, self._resume, self._report)
         status.setStretch(0, 1)
         layout = column(row(self.names, self._suite, self._run), body, status, spacing=12)

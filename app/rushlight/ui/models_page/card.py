@@ -80,15 +80,17 @@ class ModelCard(QFrame):
         self._transfer = QWidget()
         self._transfer.setLayout(column(self.bar, status, spacing=2, margins=(0, 4, 0, 0)))
 
-        chips = row(self._loaded, self.fit, *self._chips.values(), STRETCH, spacing=4)
-        description = column(self._title, self.facts, 4, chips, spacing=3)
+        chips = QWidget()
+        chips.setLayout(row(self._loaded, self.fit, *self._chips.values(), STRETCH, spacing=4))
+        chips.setMinimumWidth(1)  # However many they are, the action must stay in sight.
+        description = column(self._title, self.facts, spacing=3)
         if recommendation:
             description.insertWidget(0, label(recommendation, "small", "accent", strong=True))
         heading = row(description, self.delete, self.options, self.action, spacing=4)
         heading.setStretch(0, 1)
         notice = row(self.notice, self.open_page)
         notice.setStretch(0, 1)
-        self.setLayout(column(heading, notice, self._transfer, margins=(16, 14, 16, 14)))
+        self.setLayout(column(heading, chips, notice, self._transfer, margins=(16, 14, 16, 14)))
         self.show_entry(entry, situation)
 
     @property
