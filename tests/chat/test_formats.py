@@ -141,6 +141,11 @@ def test_an_answer_is_kept_verbatim():
     assert (reply.content, reply.reasoning) == (text, "")
 
 
+def test_a_schemas_count_may_have_a_point():
+    schema = OutputFormat("schema", '{"type": "string", "maxLength": 2.0}')
+    assert answer(scripted_chat('"abc"'), schema, fields={"thinking": False}).content == '"ab"'
+
+
 def test_a_schemas_pattern_may_name_a_class_of_letters():
     schema = OutputFormat("schema", json.dumps({"type": "string", "pattern": r"^\p{Lu}{2}$"}))
     reply = answer(scripted_chat('"OK"'), schema, fields={"thinking": False})
@@ -246,7 +251,7 @@ def test_a_token_that_the_model_lacks_is_refused_before_any_work():
         ("schema", '{"name": "a", "schema": {"type": "string"}}', r"keys \(name, schema\)"),
         ("schema", '{"city": {"type": "string"}}', r"keys \(city\)"),
         ("schema", '{"type": "string", "pattern": "a("}', "unclosed group"),
-        ("schema", '{"type": "text"}', r"\$.type"),
+        ("schema", '{"type": "text"}', r"\$.type, 'text' is not one of .*'string'"),
         ("schema", '{"type": "array", "uniqueItems": true}', "uniqueItems"),
         ("schema", '{"type": "integer", "minimum": 3, "maximum": 1}', "greater than maximum"),
         ("schema", '{"$ref": "https://schemas.invalid/a"}', "schemas.invalid"),

@@ -66,6 +66,12 @@ def test_a_record_carries_its_tools_and_rounds():
     assert fields["rounds"][0]["uses"][0]["result"] == "42"
 
 
+def test_ids_may_be_logged_as_floats_or_as_text():
+    logged = {"tokens": ["70"], "top_logits": [[[70.0, 1.5], [71.0, 0.0]]]}
+    record = read_record(json.dumps(SMALLEST | logged))
+    assert repr((record.tokens, record.top_logits)) == "((70,), (((70, 1.5), (71, 0.0)),))"
+
+
 def test_the_phones_generation_config_is_read_as_it_stands():
     tokenizer = scripted_chat("ok").model.tokenizer
     config = {
@@ -113,6 +119,7 @@ def test_text_that_is_no_record_is_refused(text, words):
         ({"messages": [{"role": "robot", "content": ""}]}, ["robot", "$.messages[0].role"]),
         ({"messages": [{"role": "assistant", "content": ""}]}, ["user's question", "$.messages"]),
         ({"tokens": [3, -4]}, [">= 0", "$.tokens[1]"]),
+        ({"tokens": [3.5]}, ["Expected `int`", "$.tokens[0]"]),
         ({"tokens": [3, 9000]}, ["token 9000", "ids end at"]),
         ({"tokens": [3] * 5000}, ["context holds 4,096"]),
         ({"prompt_tokens": [9000]}, ["prompt has token 9000"]),
@@ -126,6 +133,10 @@ def test_text_that_is_no_record_is_refused(text, words):
         (
             {"tools": {"offered": [{"name": "f", "description": "", "parameters": NO_SCHEMA}]}},
             ["parameters of f", "$.properties"],
+        ),
+        (
+            {"runtime": "rushlight", "settings": {"allowed_tokens": [70], "banned_tokens": [70]}},
+            ["every token is masked or banned"],
         ),
         ({"settings": {"topp": 0.9}}, ["$.settings", "'topp'"]),
         ({"settings": {"dry": {"sequenceBreakers": ["\n"]}}}, ["sequenceBreakers must be ids"]),

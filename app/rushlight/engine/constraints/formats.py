@@ -84,7 +84,8 @@ class OutputFormat:
                 self._refuse(
                     f"{number} is not JSON" if number[-1].isalpha() else "a number is too large"
                 )
-            return value
+            # JSON Schema counts 20.0 as an integer, and llguidance does not.
+            return int(value) if value.is_integer() and abs(value) < 2**53 else value
 
         try:
             schema = json.loads(self.text, parse_constant=finite, parse_float=finite)
@@ -102,7 +103,9 @@ class OutputFormat:
             # llguidance judges the patterns: Python's `re` lacks some of their syntax.
             validator.check_schema(schema, format_checker=None)  # type: ignore[call-arg]
         except jsonschema.SchemaError as error:
-            self._refuse(f"at {error.json_path}, {error.message}")
+            # Among several forms that a keyword may take, the nearest one's complaint says most.
+            nearest = next((each for each in error.context if each.validator != "type"), error)
+            self._refuse(f"at {nearest.json_path}, {nearest.message}")
         # An example, or an API's wrapper around a schema, is valid and would allow any JSON.
         if (keys := schema.keys() - _NOTES) and keys.isdisjoint(validator.VALIDATORS):
             self._refuse(

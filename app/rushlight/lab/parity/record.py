@@ -93,7 +93,8 @@ def read_record(text: str, source: str = "The record") -> Record:
         version = fields.get("format") if isinstance(fields, dict) else None
         if isinstance(version, int) and version > FORMAT:
             raise RushlightError(f"{source} has format {version}, which needs a newer Rushlight.")
-        return _checked(msgspec.convert(fields, Record))
+        # Not strict, since a logger may write an id as 504.0 or, if it is a BigInt, as "504".
+        return _checked(msgspec.convert(fields, Record, strict=False))
     except json.JSONDecodeError as error:
         cause = f"{error.msg.removesuffix(' at')} at line {error.lineno}, column {error.colno}"
         raise RushlightError(f"{source} is not JSON: {cause}.") from error

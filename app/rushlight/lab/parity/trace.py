@@ -1,5 +1,6 @@
 """A replay with a record's tokens forced, cut down to what a verdict needs."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -59,6 +60,13 @@ def drift(logits: Logits, top: TopLogits) -> float:
     return float(np.std(np.maximum(logits[list(tokens)], _MASKED) - recorded, ddof=1))
 
 
+def _drawn(sample: Callable[[Logits], int], logits: Logits) -> int:
+    try:
+        return sample(logits)
+    except RuntimeError as error:
+        raise RushlightError(f"Cannot choose a token: {error}.") from error
+
+
 def trace_record(
     replay: Replay, request: TurnRequest, record: Record, stage: str, on_progress: OnProgress
 ) -> Trace:
@@ -72,10 +80,10 @@ def trace_record(
     def take(token: int, logits: Logits) -> None:
         step, penalized = len(trace.tokens), logits.copy()
         if trace.chosen == trace.tokens:
-            trace.chosen.append(generation.sample(logits.copy()))
+            trace.chosen.append(_drawn(generation.sample, logits.copy()))
         prompt = replay.prompt.tokens
         sampler = request.policy.sampler(model, request.sampling, 0, prompt, trace.tokens)
-        sampler.sample(penalized, generation.mask())
+        _drawn(lambda each: sampler.sample(each, generation.mask()), penalized)
         trace.add(token, logits, penalized, tops[step] if step < len(tops) else None)
         if token not in ends:
             generation.writer.push(token)
@@ -88,7 +96,7 @@ def trace_record(
     # An empty reply can only have ended by itself.
     if ends and (not tokens or (record.ended and tokens[-1] not in ends)):
         logits = replay.logits_after(tokens)
-        ours = generation.sample(logits.copy()) if trace.chosen == tokens else -1
+        ours = _drawn(generation.sample, logits.copy()) if trace.chosen == tokens else -1
         trace.chosen += [ours] if ours >= 0 else []
         take(ours if ours in ends else ends[logits[ends].argmax()], logits)
     return trace

@@ -7,7 +7,6 @@ from typing import Literal
 
 import msgspec
 
-from rushlight.errors import RushlightError
 from rushlight.models.documents import read_document
 
 Status = Literal["pass", "fail", "error", "skip"]
@@ -129,8 +128,4 @@ def verdict(problems: Sequence[str], otherwise: str) -> Cell:
 
 def read_run(path: Path) -> Run:
     """`path` is a `sweep.json`, or the folder that holds it."""
-    path = path / RESULTS_FILE if path.is_dir() else path
-    try:
-        return read_document(path, Run)
-    except RecursionError:
-        raise RushlightError(f"{path} is nested too deeply.") from None
+    return read_document(path / RESULTS_FILE if path.is_dir() else path, Run)
