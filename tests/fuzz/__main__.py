@@ -35,6 +35,7 @@ def _fuzz(name, seconds, folder):
     corpus, log = folder / "corpus", folder / "log.txt"
     corpus.mkdir(parents=True, exist_ok=True)
     options = [f"-max_total_time={seconds}", f"-artifact_prefix={folder}/"]
+    options.append("-entropic_scale_per_exec_time=1")  # Prefers inputs that are quick.
     # libFuzzer ends its process with no cleaning up.
     with TemporaryDirectory() as scratch, log.open("wb") as output:
         run = subprocess.run(

@@ -7,6 +7,7 @@ import gc
 import os
 import sys
 import warnings
+from collections import deque
 from pathlib import Path
 from random import Random
 from tempfile import mkdtemp
@@ -28,15 +29,23 @@ def main(name, *arguments):
         for number, seed in enumerate(target.seeds):
             (corpus / f"seed-{number}").write_bytes(seed)
 
+    # Standard output gets only a dot for each accepted input, since libFuzzer never returns.
+    tally = os.dup(1)
+    os.dup2(2, 1)
+    accepted = deque(target.seeds, maxlen=1000)
+
     def mutate(data, longest, seed):
         dice = Random(seed)
-        if dice.random() < 0.25:
+        # Most of libFuzzer's corpus is refused, and so would every change of it be.
+        data = dice.choice([data, data, dice.choice(accepted), dice.choice(target.seeds)])
+        if dice.random() < 0.15:
             return atheris.Mutate(data, longest)
         return target.mutate(data, dice)[:longest]
 
     def run(data):
         if target.accepts(data):
-            os.write(sys.stdout.fileno(), b".")  # A tally that outlives libFuzzer's exit.
+            accepted.append(data)
+            os.write(tally, b".")
 
     atheris.Setup([name, *arguments], run, custom_mutator=mutate)
     atheris.Fuzz()
@@ -47,7 +56,8 @@ def _instrument():
     package = str(Path(rushlight.__file__).parent)
     for item in gc.get_objects():
         if type(item) is FunctionType and item.__code__.co_filename.startswith(package):
-            atheris.instrument_func(item)
+            # Without tracing each comparison, which costs more inputs than it finds.
+            item.__code__ = atheris.patch_code(item.__code__, False, True)
 
 
 if __name__ == "__main__":

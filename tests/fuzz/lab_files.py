@@ -26,7 +26,7 @@ from rushlight.paths import bundled
 from tests.fuzz.formats import SCHEMA_FIELDS
 from tests.fuzz.mutations import change_json, change_toml
 from tests.fuzz.target import Target, as_text
-from tests.support.lab import exchange_with
+from tests.support.lab import exchange_with, tiny_chat
 from tests.support.scripted import scripted_chat
 
 _CALL = '<tool_call>{"name": "calculator", "arguments": {"expression": "6*7"}}</tool_call>'
@@ -41,12 +41,14 @@ _RECORD_FIELDS = [
 ]
 
 
-def records(_):
-    chat, never = scripted_chat("ok", context=2048, chunk=2048), Event()
+def records(folder):
+    real, never = tiny_chat(folder, "lfm"), Event()
+    roomy = scripted_chat("ok", context=2048, chunk=2048)
 
     def read(data):
+        chat = roomy if b'"offered"' in data else real  # Tools overflow the real one's context.
         chat.model.runner.reset()
-        chat.program.calls.clear()
+        roomy.program.calls.clear()
         record = read_record(as_text(data))
         exchange = exchange_of(record, {}, chat.model.tokenizer)
         for result in (judge_record(chat, record, {}, never), inspect_reply(chat, exchange, never)):
