@@ -48,7 +48,7 @@ rm -rf frozen
 
 name=rushlight-$(basename "$wheel" | cut -d - -f 2)-$system-$(uname -m)
 if [ $system = macos ]; then
-  mkdir "frozen/$name" && mv frozen/Rushlight.app "frozen/$name"
+  mkdir "frozen/$name" && mv frozen/Rushlight.app "frozen/$name" && rm -r frozen/rushlight
 else
   mv frozen/rushlight "frozen/$name"
 fi

@@ -35,12 +35,13 @@ def notices(sources: Iterable[Path], ffmpeg: Path) -> str:
         for distribution in metadata.distributions()
         for file in distribution.files or ()
     }
+    ffmpegs = {file.name for folder in ("lib", "bin") for file in (ffmpeg / folder).glob("*")}
     # PyInstaller's bootloader is in the executable, and is listed nowhere.
     distributions, others = {"pyinstaller": metadata.distribution("pyinstaller")}, set[Path]()
     for source in map(Path.resolve, sources):
         if owner := owners.get(source):
             distributions[owner.name] = owner
-        elif not _is_pythons(source) and not (ffmpeg / source.parent.name / source.name).exists():
+        elif not _is_pythons(source) and source.name not in ffmpegs:
             others.add(source)
     sections = {
         **{

@@ -23,7 +23,7 @@ SOURCES = {
 @pytest.fixture(scope="session")
 def display():
     with subprocess.Popen(
-        ["Xvfb", "-displayfd", "1", "-screen", "0", "1280x800x24"],
+        ["Xvfb", "-displayfd", "1", "-noreset", "-screen", "0", "1280x800x24"],
         stdout=subprocess.PIPE,
         text=True,
     ) as server:

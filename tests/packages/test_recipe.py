@@ -1,0 +1,47 @@
+"""The parts of the frozen application's recipe that can be tried without freezing."""
+
+import os
+import runpy
+import subprocess
+import sys
+
+import pytest
+
+from rushlight.children import FROZEN_FLAG
+from tests.packages.installation import ROOT
+
+RECIPE = ROOT / "packaging" / "app"
+
+
+def launch(*arguments, **environment):
+    command = [sys.executable, RECIPE / "launcher.py", *arguments]
+    return subprocess.check_output(command, env=os.environ | environment, text=True)
+
+
+def test_the_launcher_runs_the_command_or_a_child(tmp_path):
+    assert launch("--version").startswith("rushlight ")
+    (tmp_path / "child.py").write_text("import sys; print(__name__, *sys.argv[1:])")
+    assert launch(FROZEN_FLAG, "child", "one", PYTHONPATH=str(tmp_path)) == "__main__ one\n"
+
+
+@pytest.mark.parametrize(
+    ("place", "kept"),
+    [
+        ("PySide6/Qt6Core.dll", True),
+        ("PySide6/QtCore.pyd", True),
+        ("PySide6/plugins/platforms/qwindows.dll", True),
+        ("PySide6/plugins/styles/qmodernwindowsstyle.dll", True),
+        ("PySide6/Qt6Quick.dll", False),
+        ("PySide6/opengl32sw.dll", False),
+        ("PySide6/Qt/lib/QtGui.framework/Versions/A/QtGui", True),
+        ("PySide6/Qt/plugins/platforms/libqcocoa.dylib", True),
+        ("PySide6/Qt/lib/QtQml.framework/Versions/A/Resources/Info.plist", False),
+        ("QtQml", False),
+        ("PySide6/Qt/lib/libQt6XcbQpa.so.6", True),
+        ("PySide6/Qt/plugins/platforms/libqvnc.so", False),
+        ("PySide6/Qt/translations/qtbase_de.qm", False),
+    ],
+)
+def test_each_system_keeps_the_parts_of_qt_that_it_needs(place, kept):
+    trimmed = runpy.run_path(RECIPE / "contents.py")["trimmed"]
+    assert bool(trimmed([(place, f"/site-packages/{place}", "BINARY")])) == kept
