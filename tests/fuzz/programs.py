@@ -8,7 +8,7 @@ from unittest.mock import patch
 from rushlight.engine.contract import read_contract
 from rushlight.engine.delegates import plan_delegates
 from rushlight.engine.flatbuffer import Table
-from rushlight.engine.program_file import ProgramFile
+from rushlight.engine.program_file import ProgramFile, Tensor
 from rushlight.engine.state import find_state
 from rushlight.models.declared import declared
 from tests.fuzz.mutations import change_json
@@ -75,8 +75,9 @@ def _check_method(path, name):
         assert 0 <= arena < len(method.arena_sizes)
         assert 0 <= offset <= offset + size <= method.arena_sizes[arena]
     assert all(min(each.shape) > 0 for each in state.caches)
-    for place, stored in state.starting_data.items():
-        assert len(file.read(stored)) == place.size
+    for value in map(method.value, range(method.value_count)):
+        if isinstance(value, Tensor) and value.stored:
+            assert 0 <= value.stored.offset <= sum(value.stored) <= file.size
     for plan in plan_delegates(file, method):
         _check_plan(file, plan)
 
