@@ -35,6 +35,7 @@ CALLING = [
     {"role": "user", "content": "Again"},
     {"role": "assistant", "content": None, "tool_calls": [call("c", "now", "{}")]},
 ]
+DEEP = '{"x": ' + "[" * 64 + "]" * 64 + "}"
 ROUND = Round(
     "Looking.",
     "Hm.",
@@ -152,6 +153,7 @@ def test_a_list_of_messages_imports(store, load, document, encoding):
         ([*CALLING[:2], CALLING[2] | {"tool_call_id": "c"}], "message 3 is the result of no call"),
         ([{"role": "assistant", "tool_calls": [call("a", "f", "[1")]}], "no JSON object"),
         ([{"role": "assistant", "tool_calls": [call("a", "f", '{"x": "\\ud800"}')]}], "Unicode"),
+        ([{"role": "assistant", "tool_calls": [call("a", "f", DEEP)]}], "64 levels deep"),
         ([{"role": "user", "content": [{"type": "image_url"}]}], "image_url"),
         ([{"role": "user", "content": "x" * 1_000_001}], "limit is 1,000,000"),
         (VERSION_1 | {"version": 2}, "newer Rushlight"),

@@ -23,6 +23,8 @@ from rushlight.media.attachment import Attachment
 
 MAX_FILE_BYTES = 1_000_000_000
 
+# Deeper than any reply may nest them, and far from where showing or indexing them would overflow.
+_DEEPEST = 64
 _STEP_MESSAGES, _STEP_CHARACTERS = 100, 100_000
 
 
@@ -107,7 +109,19 @@ def _check(chat: ExportedChat) -> None:
                 f"message {message.id} has {len(message.content):,} characters, "
                 f"and the limit is {MAX_MESSAGE_CHARACTERS:,}"
             )
+        if any(
+            _depth(use.call.arguments) > _DEEPEST for each in message.rounds for use in each.uses
+        ):
+            raise RushlightError(
+                f"a call in message {message.id} has arguments more than {_DEEPEST} levels deep"
+            )
         seen.add(message.id)
+
+
+def _depth(value: object) -> int:
+    if isinstance(value, dict):
+        value = list(value.values())
+    return 1 + max(map(_depth, value), default=0) if isinstance(value, list) else 0
 
 
 def add_chat(store: Store, chat: ExportedChat) -> Iterator[int | None]:
