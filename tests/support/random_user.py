@@ -2,6 +2,7 @@
 
 import re
 from collections import defaultdict
+from unittest.mock import patch
 
 from PySide6.QtCore import QMimeData, QPointF, Qt, QUrl
 from PySide6.QtGui import QDropEvent
@@ -44,7 +45,8 @@ ACTIONS = {
 def install_models(home, scratch):
     for name, program in MODELS.items():
         path = write_model(scratch / name, program)
-        ModelLibrary(home).import_model(ImportRequest(str(path), name))
+        with patch("rushlight.engine.trial.try_in_child"):  # Slow, and these files are known.
+            ModelLibrary(home).import_model(ImportRequest(str(path), name))
 
 
 class RandomUser:
