@@ -47,7 +47,7 @@ def _fuzz(name, seconds, folder):
     # Where nothing was instrumented, the last line has no `cov`.
     done = re.search(rb"#(\d+)\s+DONE\s+cov: (\d+)", log.read_bytes())
     if run.returncode or not done:
-        click.echo(f"{name:14} FAILED: see {log}")
+        click.echo(f"{name:14} FAILED with status {run.returncode}: see {log}")
         return False
     inputs, edges = map(int, done.groups())
     click.echo(f"{name:14} {inputs:9,} inputs {len(run.stdout):9,} accepted {edges:6,} edges")

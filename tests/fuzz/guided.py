@@ -25,7 +25,8 @@ def main(name, *arguments):
     for seed in target.seeds:
         target.read(seed)  # Some modules are imported only on first use.
     _instrument()
-    for corpus in filter(Path.is_dir, map(Path, arguments)):
+    corpora = [path for path in map(Path, arguments) if path.is_dir()]
+    for corpus in corpora:
         for number, seed in enumerate(target.seeds):
             (corpus / f"seed-{number}").write_bytes(seed)
 
@@ -42,7 +43,12 @@ def main(name, *arguments):
             return atheris.Mutate(data, longest)
         return target.mutate(data, dice)[:longest]
 
+    # libFuzzer saves nothing when a stack overflows in native code.
+    last_inputs = [corpus.parent / "last-input" for corpus in corpora]
+
     def run(data):
+        for path in last_inputs:
+            path.write_bytes(data)
         if target.accepts(data):
             accepted.append(data)
             os.write(tally, b".")

@@ -22,6 +22,8 @@ _JSON_WHITESPACE = r"[\x20\x0A]|\x0A[\x20\x09]{1,20}"
 _ANGLE_BRACKET = re.compile(r"<|\\[xu]\{?0*3c", re.IGNORECASE)
 # llguidance's words for faults that only show once it starts on a grammar, and ours.
 _LATE_PROBLEMS = {"NoExtensionBias": "no token can come next", "u16::MAX": "it is too large"}
+_MULTIPLE_OF = re.compile(r'"multipleOf": ([0-9.]+)')
+_MOST_STEP_DIGITS = 5
 _NOTES = {"$schema", "$id", "$comment", "title", "description"}
 
 
@@ -131,7 +133,15 @@ def any_of(texts: Iterable[str]) -> str:
 def json_rule(schema: dict[str, Any]) -> str:
     """Lark for a JSON value that fits `schema`."""
     options = {"whitespace_flexible": True, "whitespace_pattern": _JSON_WHITESPACE}
-    return "%json " + json.dumps(schema | {"x-guidance": options})
+    text = json.dumps(schema | {"x-guidance": options})
+    for step in _MULTIPLE_OF.findall(text):
+        # llguidance may go through every remainder, with no limit on its time or memory.
+        if len(step.replace(".", "").lstrip("0")) > _MOST_STEP_DIGITS:
+            raise RushlightError(
+                f"The JSON schema cannot be used: multipleOf {step} has over "
+                f"{_MOST_STEP_DIGITS} digits."
+            )
+    return "%json " + text
 
 
 def problem_with(lark: str) -> str:
