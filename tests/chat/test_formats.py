@@ -246,6 +246,7 @@ def test_a_token_that_the_model_lacks_is_refused_before_any_work():
         ("schema", '{"maximum": Infinity}', "Infinity is not JSON"),
         ("schema", '{"maximum": 1e999}', "a number is too large"),
         ("schema", '{"items": {"multipleOf": 2147483647}}', "2147483647 has over 5 digits"),
+        ("schema", '{"enum": [-9223372036854775807]}', r"below -9e\+18"),
         ("schema", '{"$ref": "#"}', "no token can come next"),
         ("schema", '{"$schema": 5}', "must be an address"),
         ("schema", '{"$schema": []}', "must be an address"),

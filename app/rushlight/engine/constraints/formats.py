@@ -5,6 +5,7 @@ import math
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from decimal import Decimal
 from functools import cache
 from typing import TYPE_CHECKING, Any, Literal, NoReturn
 
@@ -22,7 +23,7 @@ _JSON_WHITESPACE = r"[\x20\x0A]|\x0A[\x20\x09]{1,20}"
 _ANGLE_BRACKET = re.compile(r"<|\\[xu]\{?0*3c", re.IGNORECASE)
 # llguidance's words for faults that only show once it starts on a grammar, and ours.
 _LATE_PROBLEMS = {"NoExtensionBias": "no token can come next", "u16::MAX": "it is too large"}
-_MULTIPLE_OF = re.compile(r'"multipleOf": ([0-9.]+)')
+_LOWEST_NUMBER = -9e18
 _MOST_STEP_DIGITS = 5
 _NOTES = {"$schema", "$id", "$comment", "title", "description"}
 
@@ -133,15 +134,27 @@ def any_of(texts: Iterable[str]) -> str:
 def json_rule(schema: dict[str, Any]) -> str:
     """Lark for a JSON value that fits `schema`."""
     options = {"whitespace_flexible": True, "whitespace_pattern": _JSON_WHITESPACE}
-    text = json.dumps(schema | {"x-guidance": options})
-    for step in _MULTIPLE_OF.findall(text):
-        # llguidance may go through every remainder, with no limit on its time or memory.
-        if len(step.replace(".", "").lstrip("0")) > _MOST_STEP_DIGITS:
-            raise RushlightError(
-                f"The JSON schema cannot be used: multipleOf {step} has over "
-                f"{_MOST_STEP_DIGITS} digits."
-            )
-    return "%json " + text
+    _refuse_fatal_numbers(schema)
+    return "%json " + json.dumps(schema | {"x-guidance": options})
+
+
+def _refuse_fatal_numbers(value: object, key: str = "") -> None:
+    """WORKAROUND: llguidance ends the process on these, or fills the memory."""
+    reason = ""
+    if isinstance(value, dict):
+        for name, inner in value.items():
+            _refuse_fatal_numbers(inner, name)
+    elif isinstance(value, list):
+        for inner in value:
+            _refuse_fatal_numbers(inner)
+    elif isinstance(value, int | float):
+        # It negates the lowest 64-bit integer for ever, and may go through every remainder.
+        if value < _LOWEST_NUMBER:
+            reason = f"a number is below {_LOWEST_NUMBER:g}"
+        elif key == "multipleOf" and len(Decimal(str(value)).as_tuple().digits) > _MOST_STEP_DIGITS:
+            reason = f"multipleOf {value} has over {_MOST_STEP_DIGITS} digits"
+    if reason:
+        raise RushlightError(f"The JSON schema cannot be used: {reason}.")
 
 
 def problem_with(lark: str) -> str:
