@@ -6,7 +6,7 @@ from functools import cached_property
 from pathlib import Path
 
 import tokenizers
-from tokenizers import AddedToken, normalizers
+from tokenizers import AddedToken, models, normalizers
 
 from rushlight.engine.files import TOKENIZER, read_text
 from rushlight.errors import RushlightError
@@ -134,6 +134,9 @@ class Tokenizer:
         # Saved after training, a file may still ask to cut or pad everything it encodes.
         inner.no_truncation()
         inner.no_padding()
+        # WORKAROUND: 0.23 never frees a dropped tokenizer's cache of words, and it saves little.
+        if isinstance(inner.model, models.BPE | models.Unigram):
+            inner.model._resize_cache(0)
         return inner
 
 
