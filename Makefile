@@ -82,7 +82,9 @@ $(VENV)/.dev: $(VENV)/.built
 	@$(call install,$(VENV),.[dev])
 	@touch $@
 
+# One of executorch's dependencies has no wheel, and is built here without isolation as we are.
 .venv-reference/.built: .venv-reference/.tools pyproject.toml $(NATIVE)
+	@.venv-reference/bin/python $(PIP) "setuptools>=70.1"
 	@$(call install,.venv-reference,.[dev$(comma)export])
 	@touch $@
 
