@@ -1,3 +1,5 @@
+import threading
+
 import openai
 import pytest
 
@@ -26,3 +28,8 @@ def serve(tiny_home):
     for client in started:
         client.close()
         client.listener.stop()
+    # Stopping does not wait for the model, whose thread would run on into the next test.
+    for thread in threading.enumerate():
+        if thread.name.startswith("served model"):
+            thread.join(60)
+            assert not thread.is_alive()

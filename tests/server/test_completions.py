@@ -152,7 +152,7 @@ def test_formats_hold_random_weights(serve):
         model="tiny", messages=[QUESTION], response_format=Verdict, seed=1
     )
     assert isinstance(parsed.choices[0].message.parsed, Verdict)
-    held = ask(client, extra_body={"grammar": 'root ::= [0-9]{3} "!"'})
+    held = ask(client, reasoning_effort="none", extra_body={"grammar": 'root ::= [0-9]{3} "!"'})
     assert re.fullmatch(r"\d{3}!", held.choices[0].message.content)
     client = serve("Not JSON.")
     begun = ask(client, response_format={"type": "json_object"}, max_tokens=1, temperature=0)

@@ -82,7 +82,9 @@ def test_the_command_serves_until_it_is_stopped_and_logs_no_text(tiny_home, home
         try:
             url = process.stdout.readline().strip()
             with openai.OpenAI(base_url=url, api_key="none") as client:
-                reply = ask(client, "private", extra_body={"grammar": 'root ::= "private"'})
+                grammar = {"grammar": 'root ::= "private"'}
+                # Random weights may reason until the context is full.
+                reply = ask(client, "private", reasoning_effort="none", extra_body=grammar)
                 with pytest.raises(openai.NotFoundError):
                     ask(client, model="private")
             assert reply.choices[0].message.content == "private"
