@@ -68,6 +68,7 @@ def test_it_serves_a_constrained_reply(with_tiny_models):
         reply = client.chat.completions.create(
             model="tiny",
             messages=[{"role": "user", "content": "Hi"}],
+            reasoning_effort="none",  # Random weights may reason until the context is full.
             response_format={
                 "type": "json_schema",
                 "json_schema": {"name": "answer", "schema": {"enum": ["yes", "no"]}},
