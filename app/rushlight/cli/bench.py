@@ -6,6 +6,7 @@ import json
 import click
 
 from rushlight.cli.models import pull_with_progress
+from rushlight.cli.threads_flag import threads_flag
 from rushlight.models.library import ModelLibrary
 from rushlight.paths import data_folder
 
@@ -23,6 +24,7 @@ _ROWS = {
 @click.command()
 @click.option("-m", "--model", metavar="MODEL", required=True, help="Installed if need be.")
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
+@threads_flag
 def bench(model: str, as_json: bool) -> None:
     """Measure a model's speed and memory on this machine.
 

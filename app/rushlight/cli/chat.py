@@ -21,6 +21,7 @@ from rushlight.cli.reply_flags import reply_flags, take_format, take_tools
 from rushlight.cli.reply_output import Output, cancel_on_interrupt, note, show_progress
 from rushlight.cli.sampling_flags import given, sampling_flags
 from rushlight.cli.terminal import read_input
+from rushlight.cli.threads_flag import threads_flag
 from rushlight.errors import Cancelled, RushlightError
 from rushlight.media.attachment import Attachment
 from rushlight.models.library import InstalledModel, ModelLibrary
@@ -52,6 +53,7 @@ _TEXT_MODEL = "smollm2-135m"
 @mcp_flags
 @click.option("--yes", is_flag=True, help="Allow every tool call without asking.")
 @sampling_flags
+@threads_flag
 def chat(
     prompt: str | None,
     model: str | None,

@@ -17,6 +17,7 @@ from rushlight.cli.models import pull_with_progress
 from rushlight.cli.reply_output import reply_as_json
 from rushlight.cli.sampling_flags import given, sampling_flags
 from rushlight.cli.terminal import printable, read_input
+from rushlight.cli.threads_flag import threads_flag
 from rushlight.errors import RushlightError
 from rushlight.models.library import ModelLibrary
 from rushlight.models.progress import format_size
@@ -41,6 +42,7 @@ _GUTTER = " | "
 @click.option("--match-phone", is_flag=True, help="Prompt and sample as react-native-executorch.")
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
 @sampling_flags
+@threads_flag
 def compare(
     prompts: Sequence[str],
     names: Sequence[str],

@@ -7,6 +7,7 @@ import click
 
 from rushlight.cli.progress_bar import progress_bar
 from rushlight.cli.terminal import printable
+from rushlight.cli.threads_flag import threads_flag
 from rushlight.convert.recipe import CHUNK, PHONE_CONTEXT, Precision
 from rushlight.models.progress import Reporter, format_size
 
@@ -37,6 +38,7 @@ from rushlight.models.progress import Reporter, format_size
     metavar="NAME.json",
     help="Round plainly, and also write a weightless graph: this manifest, and NAME.xz beside it.",
 )
+@threads_flag
 def export(
     checkpoint: Path,
     output: Path,

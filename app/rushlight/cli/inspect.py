@@ -9,6 +9,7 @@ import click
 
 from rushlight.cli.lab_input import load_record, model_for, working_on
 from rushlight.cli.terminal import printable
+from rushlight.cli.threads_flag import threads_flag
 from rushlight.models.progress import format_size
 
 if TYPE_CHECKING:
@@ -23,6 +24,7 @@ _ALTERNATIVES_SHOWN = 3
 @click.argument("record", required=False)
 @click.option("-m", "--model", metavar="MODEL", help="Installed if need be. Default: the record's.")
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
+@threads_flag
 def inspect(record: str | None, model: str | None, as_json: bool) -> None:
     """Show a model's insides, or a reply token by token.
 

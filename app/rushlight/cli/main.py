@@ -10,6 +10,7 @@ import click
 from rushlight import __version__
 from rushlight.cli.streams import OutputFailed, prepare_streams
 from rushlight.cli.terminal import printable
+from rushlight.cli.threads_flag import threads_flag
 from rushlight.errors import Cancelled, RushlightError
 from rushlight.signals import unwinding_on_termination
 
@@ -49,6 +50,7 @@ class _Commands(click.Group):
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.version_option(__version__, message="%(prog)s %(version)s")
+@threads_flag
 @click.pass_context
 def commands(context: click.Context) -> None:
     """Chat with ExecuTorch language models on this machine.

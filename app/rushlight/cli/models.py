@@ -17,6 +17,7 @@ from rushlight.cli.model_listing import (
 )
 from rushlight.cli.progress_bar import countdown_line, progress_bar
 from rushlight.cli.terminal import printable
+from rushlight.cli.threads_flag import threads_flag
 from rushlight.engine.task import Task
 from rushlight.errors import RushlightError
 from rushlight.models.catalogue.entries import TRAITS, rebuild_offer
@@ -113,6 +114,7 @@ def search(words: tuple[str, ...], as_json: bool) -> None:
 @models.command()
 @click.argument("names", metavar="MODEL...", nargs=-1, required=True)
 @_context_flag
+@threads_flag
 @click.pass_obj
 def pull(library: ModelLibrary, names: tuple[str, ...], context: int | None) -> None:
     """Install models, one after another. Ctrl+C pauses, and the same command resumes."""
@@ -123,6 +125,7 @@ def pull(library: ModelLibrary, names: tuple[str, ...], context: int | None) -> 
 @models.command()
 @click.argument("name", metavar="MODEL")
 @_context_flag
+@threads_flag
 @click.pass_obj
 def rebuild(library: ModelLibrary, name: str, context: int | None) -> None:
     """Build a model again from its checkpoint. The old one is usable until the new one is."""
@@ -143,6 +146,7 @@ def rebuild(library: ModelLibrary, name: str, context: int | None) -> None:
     help="How a checkpoint is quantized.",
 )
 @_context_flag
+@threads_flag
 @click.pass_obj
 def import_model(
     library: ModelLibrary,

@@ -10,6 +10,7 @@ from rushlight.chat.phone.policy import PHONE
 from rushlight.cli.lab_input import load_record, model_for, working_on
 from rushlight.cli.sampling_flags import given, sampling_flags
 from rushlight.cli.terminal import printable, read_input
+from rushlight.cli.threads_flag import threads_flag
 from rushlight.errors import Cancelled, RushlightError
 from rushlight.lab.parity.record import pasted_record
 
@@ -30,6 +31,7 @@ class _NoVerdict(click.ClickException):
 @click.option("--system", metavar="TEXT", help="The system prompt that went with --prompt.")
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
 @sampling_flags
+@threads_flag
 @click.pass_context
 def parity(context: click.Context, /, as_json: bool, **flags: Any) -> None:
     """Replay a run from elsewhere, and say why it differs.

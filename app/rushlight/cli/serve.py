@@ -5,6 +5,7 @@ from contextlib import suppress
 import click
 
 from rushlight.cli.reply_output import note
+from rushlight.cli.threads_flag import threads_flag
 from rushlight.diagnostics.logs import start_logs
 from rushlight.errors import RushlightError
 from rushlight.models.library import ModelLibrary
@@ -49,6 +50,7 @@ from rushlight.signals import Terminated
     help="Answers requests that name no model, or one of OpenAI's or Anthropic's. "
     "The default is the largest that is installed.",
 )
+@threads_flag
 def serve(
     port: int, host: str, api_key: str | None, origins: tuple[str, ...], model: str | None
 ) -> None:

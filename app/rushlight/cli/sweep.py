@@ -10,6 +10,7 @@ from click.core import ParameterSource
 
 from rushlight.cli.models import pull_with_progress
 from rushlight.cli.terminal import printable
+from rushlight.cli.threads_flag import threads_flag
 from rushlight.errors import Cancelled, RushlightError
 from rushlight.models.library import ModelLibrary
 from rushlight.paths import data_folder
@@ -63,6 +64,7 @@ def _shard(context: click.Context, option: click.Parameter, text: str | None) ->
     help="For a model's load, and for each check.",
 )
 @click.option("--merge", is_flag=True, help="Run nothing: join the runs given in place of MODEL.")
+@threads_flag
 @click.pass_context
 def sweep(
     context: click.Context,

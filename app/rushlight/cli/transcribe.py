@@ -9,6 +9,7 @@ from rushlight.cli.models import pull_with_progress
 from rushlight.cli.progress_bar import progress_bar
 from rushlight.cli.reply_output import cancel_on_interrupt, note
 from rushlight.cli.terminal import printable
+from rushlight.cli.threads_flag import threads_flag
 from rushlight.errors import RushlightError
 from rushlight.media.languages import language_code
 from rushlight.media.transcript import Transcript, TranscriptionProgress
@@ -37,6 +38,7 @@ _USUAL = USUAL_MODELS["transcription"]
     default="text",
     help="Plain text, subtitles, or JSON with the language and times.",
 )
+@threads_flag
 def transcribe(file: Path, model: str | None, language: str | None, prompt: str, form: str) -> None:
     """Print what is said in FILE, a recording or a video."""
     from rushlight.media.clips import Recording
