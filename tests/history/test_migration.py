@@ -103,7 +103,11 @@ def test_any_released_message_is_the_same_from_an_export(store, tmp_path):
 
 def test_every_search_finds_what_the_release_found(old, migrate):
     store = migrate()
-    expected = json.loads((RELEASED / "searches.json").read_text(encoding="utf-8"))
+    released = (RELEASED / "searches.json").read_text(encoding="utf-8")
+    # The release left Markdown's marks in an excerpt, and cut one at a match inside a word.
+    expected = json.loads(released.replace("**Moon**", "Moon"))
+    expected["moon"][0][2] = "Mostly the Moon. The Moon?"
+    expected["a"][1][2] = "…High water at 6:10"
     for _ in ("with the index as it was", "with one made afresh"):
         found = {
             query: [[hit.chat.id, hit.message_id, hit.excerpt] for hit in store.search(query)]

@@ -9,16 +9,12 @@ import unicodedata
 from collections.abc import Callable
 
 from rushlight.history.database import Database
+from rushlight.history.excerpts import excerpt
+from rushlight.history.matching import TYPEWRITER_QUOTES, WORD_CHARACTER, search_pattern
 from rushlight.history.records import ChatSummary, SearchHit
 
-_UNSPACED_SCRIPTS = (
-    "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3005-\u30ff\u31f0-\u31ff\u3400-\u9fff"
-    "\uac00-\ud7af\uf900-\ufaff\U00020000-\U000323af"
-)
-_PIECE = re.compile(rf"[^\W_{_UNSPACED_SCRIPTS}]+|[^\s\x00-\x1f]")
-_WORD_END = re.compile(rf"[^\W_{_UNSPACED_SCRIPTS}]$")
-_TYPEWRITER_QUOTES = str.maketrans("‘’“”", "''\"\"")
-_EXCERPT_LEAD, _EXCERPT_LENGTH = 12, 120
+_PIECE = re.compile(rf"{WORD_CHARACTER}+|[^\s\x00-\x1f]")
+_WORD_END = re.compile(rf"{WORD_CHARACTER}$")
 
 # A row's id is its chat's above its message's, so hits group by chat with no join.
 # A title takes the place of message 0.
@@ -50,7 +46,8 @@ class SearchIndex:
     def find(self, query: str, limit: int, text_of: Callable[[int], str]) -> list[SearchHit]:
         """The latest chats in which one message holds every word, each with its last match."""
         phrases = [_phrase(words) for term in query.split() if (words := _words(term))]
-        if not phrases:
+        pattern = search_pattern(query)
+        if not phrases or not pattern:
             return []
         rows = self._database.rows(
             f"""SELECT chats.id, title, pinned, updated_at, hit & {_MESSAGE_MASK}
@@ -66,25 +63,17 @@ class SearchIndex:
             SearchHit(
                 ChatSummary(chat_id, title, bool(pinned), updated_at),
                 message_id or None,
-                _excerpt(text_of(message_id), query) if message_id else "",
+                excerpt(text_of(message_id), pattern) if message_id else "",
             )
             for chat_id, title, pinned, updated_at, message_id in rows
         ]
 
 
 def _words(text: str) -> str:
-    folded = unicodedata.normalize("NFKC", text).casefold().translate(_TYPEWRITER_QUOTES)
+    folded = unicodedata.normalize("NFKC", text).casefold().translate(TYPEWRITER_QUOTES)
     return " ".join(_PIECE.findall(folded))
 
 
 def _phrase(words: str) -> str:
     quoted = '"' + words.replace('"', '""') + '"'
     return quoted + "*" if _WORD_END.search(words) else quoted
-
-
-def _excerpt(text: str, query: str) -> str:
-    found = re.search("|".join(map(re.escape, query.split())), text, re.IGNORECASE)
-    start = max(0, found.start() - _EXCERPT_LEAD) if found else 0
-    if found and start and (space := text.find(" ", start, found.start())) >= 0:
-        start = space
-    return ("…" if start else "") + " ".join(text[start : start + _EXCERPT_LENGTH].split())
