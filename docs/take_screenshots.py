@@ -65,7 +65,7 @@ def say(window, question):
 
 def show_inspector(window):
     """A second turn, so that part of its prompt comes from the cache."""
-    window.set_scheme("light")
+    window.workspace.preference_editor.change(scheme="light")
     window.resize(1100, 560)
     ask(window, "What is the capital of France?")
     say(window, "Describe it in two sentences.")
@@ -82,7 +82,7 @@ def show_sources(window):
     pages.setHtml("<p style='page-break-before: always'>".join(LEASE))
     pages.setPageSize(QSizeF(595, 842))  # With a size of its own, no page number is printed.
     pages.print_(QPdfWriter(str(path)))
-    window.set_scheme("light")
+    window.workspace.preference_editor.change(scheme="light")
     window.resize(1100, 680)
     window.commands.new()
     window.page.settings.change(sampling={"seed": 1}, thinking=False)
@@ -124,7 +124,7 @@ def main():
         hidden = window.page.conversation.view.verticalScrollBar().maximum()
         window.resize(window.width(), window.height() + hidden)
         for scheme in ("light", "dark"):
-            window.set_scheme(scheme)
+            window.workspace.preference_editor.change(scheme=scheme)
             save(window, IMAGES / f"chat-{scheme}.png")
         show_sources(window)
         save(window, IMAGES / "sources.png")

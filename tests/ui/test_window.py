@@ -37,7 +37,8 @@ def test_the_theme_follows_the_system_unless_one_is_chosen(launch, qapp, monkeyp
 
     app = launch()
     app.ask("Hello")
-    app.command("Follow the system")
+    app.command("Light")
+    app.command("System")
     system_turns(Qt.ColorScheme.Dark)
     assert background(app) == DARK.background and app.shown() == ["Hello", "Hello there."]
     system_turns(Qt.ColorScheme.Light)

@@ -62,6 +62,7 @@ class RequestBuilder:
             policy=policy_of(settings),
             folders=tuple(map(Path, settings.folders)),
             collections=settings.collections,
+            stop_texts=settings.stop_texts,
         )
 
     def toolbox(self, granted: Path | None) -> Future["Toolbox"]:

@@ -9,6 +9,7 @@ from contextlib import contextmanager, suppress
 from functools import partial
 from types import TracebackType
 
+from msgspec.structs import replace
 from PySide6.QtCore import QSocketNotifier, Qt, QTimer
 from PySide6.QtWidgets import QApplication
 
@@ -18,6 +19,7 @@ from rushlight.errors import RushlightError
 from rushlight.paths import data_folder
 from rushlight.signals import termination_signals
 from rushlight.ui.controls.icons import application_icon
+from rushlight.ui.controls.scale_factor import starting_at
 from rushlight.ui.controls.theme import Theme
 from rushlight.ui.session.preferences import Preferences
 from rushlight.ui.single_instance import SingleInstance
@@ -25,12 +27,13 @@ from rushlight.ui.window import MainWindow
 
 
 def run() -> int:
-    application = QApplication(["rushlight"])
+    home = data_folder()
+    with starting_at(zoom := Preferences.read(home).zoom):
+        application = QApplication(["rushlight"])
     application.setApplicationName("Rushlight")
     application.setApplicationVersion(__version__)
     application.setDesktopFileName("rushlight")
     application.setWindowIcon(application_icon())
-    home = data_folder()
     with suppress(OSError):  # The window says so, when it cannot keep its history there.
         home.mkdir(parents=True, exist_ok=True)
     instance = SingleInstance(home)
@@ -38,7 +41,8 @@ def run() -> int:
         print("Rushlight is already open, so its window was brought forward.", file=sys.stderr)
         return 0
     start_logs(home, "window")
-    preferences = Preferences.read(home)
+    # Read again: a window that was closing may have written since.
+    preferences = replace(Preferences.read(home), zoom=zoom)
     window = MainWindow(home, preferences, Theme(application, preferences.scheme))
     instance.launched_again.connect(partial(_bring_forward, window))
     sys.excepthook = partial(_report, window)

@@ -15,13 +15,14 @@ from rushlight.ui.chat.model_picker import ModelPicker
 from rushlight.ui.chat.page import ChatPage
 from rushlight.ui.controls.notices import Notices
 from rushlight.ui.controls.tab_order import move_focus
-from rushlight.ui.controls.theme import Scheme, Theme
+from rushlight.ui.controls.theme import Theme
 from rushlight.ui.controls.widgets import row
 from rushlight.ui.lost_models import offer_to_locate
 from rushlight.ui.session.preferences import Preferences
 from rushlight.ui.settings import panel
 from rushlight.ui.sidebar import panel as sidebar
 from rushlight.ui.workspace import Workspace
+from rushlight.ui.zoom import Zoom
 
 if TYPE_CHECKING:
     from rushlight.ui.documents.collections_page import CollectionsPage
@@ -57,6 +58,7 @@ class WindowFrame(QMainWindow):
         self.setCentralWidget(self._content)
         self.setWindowTitle("Rushlight")
         self.setMinimumSize(_NARROWEST_PAGE, 480)
+        self.zoom = Zoom(workspace, theme, self)
         self._connect()
 
     def show_chat(self) -> None:
@@ -157,15 +159,6 @@ class WindowFrame(QMainWindow):
         if self.settings:
             self.settings.turn_to(name)
 
-    def set_plain(self, plain: bool) -> None:
-        self._preferences.plain = plain
-        self.page.conversation.reload()
-        self._arrange()
-
-    def set_scheme(self, scheme: Scheme) -> None:
-        self._preferences.scheme = scheme
-        self._theme.set_scheme(scheme)
-
     def focus_search(self) -> None:
         self.show_sidebar(True)
         self.sidebar.search.setFocus()
@@ -218,6 +211,7 @@ class WindowFrame(QMainWindow):
         speech = self.workspace.transcriber.choices
         speech.changed.connect(self._mark_models_in_use)
         speech.changed.connect(lambda: self._preferences.write(self.home))
+        self.workspace.preference_editor.changed.connect(self._on_preference_changed)
         self._theme.changed.connect(page.conversation.repaint_rows)
 
     def _choose_if_none(self) -> None:
@@ -274,6 +268,13 @@ class WindowFrame(QMainWindow):
         self.sidebar.server.setChecked(self._pages.currentWidget() is self.server_page)
         self.sidebar.server.setVisible(not self._preferences.plain)
         self.sidebar.set_open(self.page.chat_id if on_chat else 0)
+
+    def _on_preference_changed(self, name: str) -> None:
+        if name == "scheme":
+            self._theme.set_scheme(self._preferences.scheme)
+        elif name == "plain":
+            self.page.conversation.reload()
+            self._arrange()
 
     def _on_opened(self, chat_id: int) -> None:
         self._preferences.chat = chat_id

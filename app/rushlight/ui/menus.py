@@ -3,27 +3,20 @@
 import sys
 from collections.abc import Callable
 from functools import partial
-from typing import get_args
 
-from PySide6.QtGui import QAction, QActionGroup, QKeySequence
+from PySide6.QtGui import QAction, QKeySequence
 from PySide6.QtWidgets import QApplication, QMenu
 
 from rushlight.chat.tools.permissions import Answer
 from rushlight.history.records import StoredMessage
-from rushlight.ui.controls.theme import Scheme
 from rushlight.ui.frame import WindowFrame
+from rushlight.ui.session.preference_editor import PreferenceEditor
+from rushlight.ui.session.preferences import shown
 
 Standard = QKeySequence.StandardKey
 
 # On macOS, Qt's Ctrl is Command, and Command+Tab belongs to the system.
 _CONTROL = "Meta" if sys.platform == "darwin" else "Ctrl"
-_IDLE_TIMES = {
-    0: "Never",
-    1: "After 1 minute",
-    5: "After 5 minutes",
-    20: "After 20 minutes",
-    60: "After 1 hour",
-}
 
 
 def add_menus(window: WindowFrame) -> None:
@@ -51,6 +44,19 @@ def _add_switch(
     action.setCheckable(True)
     menu.aboutToShow.connect(lambda: action.setChecked(is_on()))
     return action
+
+
+def _add_choices(menu: QMenu, text: str, editor: PreferenceEditor, name: str) -> None:
+    choices, actions = menu.addMenu(text), {}
+    for value, words in shown(name).choices.items():
+        actions[value] = _add(choices, words, partial(editor.change, **{name: value}))
+        actions[value].setCheckable(True)
+
+    def mark() -> None:
+        for value, action in actions.items():
+            action.setChecked(value == editor.value(name))
+
+    choices.aboutToShow.connect(mark)
 
 
 def _fill_file(menu: QMenu, window: WindowFrame) -> None:
@@ -93,22 +99,19 @@ def _fill_edit(menu: QMenu, window: WindowFrame) -> None:
 
 
 def _fill_view(menu: QMenu, window: WindowFrame) -> None:
-    chosen = window.workspace.preferences
+    chosen, editor = window.workspace.preferences, window.workspace.preference_editor
     _add_switch(menu, "Chat &list", window.sidebar.isVisible, window.show_sidebar, "Ctrl+B")
     settings = _add_switch(
         menu, "Chat &settings", lambda: chosen.settings_open, window.show_settings, "Ctrl+,"
     )
     settings.setMenuRole(QAction.MenuRole.NoRole)
-    plain = _add_switch(menu, "&Plain mode", lambda: chosen.plain, window.set_plain)
-    settings.setVisible(not chosen.plain)
-    plain.triggered.connect(lambda: settings.setVisible(not chosen.plain))
+    _add_switch(menu, "&Plain mode", lambda: chosen.plain, lambda on: editor.change(plain=on))
+    editor.follow("plain", lambda plain: settings.setVisible(not plain))
     menu.addSeparator()
-    schemes = QActionGroup(menu)
-    names = "Follow the s&ystem", "Li&ght", "&Dark"
-    for scheme, text in zip(get_args(Scheme), names, strict=True):
-        action = schemes.addAction(_add(menu, text, partial(window.set_scheme, scheme)))
-        action.setCheckable(True)
-        action.setChecked(scheme == chosen.scheme)
+    _add_choices(menu, "&Theme", editor, "scheme")
+    _add(menu, "Zoom &in", window.zoom.increase, "Ctrl++", "Ctrl+=")
+    _add(menu, "Zoom &out", window.zoom.decrease, "Ctrl+-")
+    _add(menu, "&Actual size", window.zoom.reset, "Ctrl+0")
     menu.addSeparator()
     go = window.open_neighbour
     _add(menu, "Previous chat", partial(go, -1), "Ctrl+PgUp", f"{_CONTROL}+Shift+Tab")
@@ -168,11 +171,9 @@ def _fill_model(menu: QMenu, window: WindowFrame) -> None:
 
     _add(menu, "&Choose a model…", choose, "Ctrl+Shift+L")
     _add(menu, "&Unload from memory", window.picker.unload)
-    idle, times = menu.addMenu("Unload when &idle"), QActionGroup(menu)
-    for minutes, text in _IDLE_TIMES.items():
-        action = _add(idle, text, partial(window.workspace.idle.set_minutes, minutes))
-        times.addAction(action).setCheckable(True)
-        action.setChecked(minutes == window.workspace.preferences.unload_after_minutes)
+    _add_choices(
+        menu, "Unload when &idle", window.workspace.preference_editor, "unload_after_minutes"
+    )
     serving = window.workspace.serving
     _add_switch(menu, "&Serve to other programs", lambda: serving.is_on, serving.switch)
     _add(menu, "&API server", window.show_server)

@@ -24,6 +24,7 @@ from rushlight.ui.session.indexing import Indexing
 from rushlight.ui.session.mcp_watch import McpWatch
 from rushlight.ui.session.model_host import ModelHost
 from rushlight.ui.session.model_offer import ModelOffer
+from rushlight.ui.session.preference_editor import PreferenceEditor
 from rushlight.ui.session.preferences import Preferences
 from rushlight.ui.session.prefill_ahead import PrefillAhead
 from rushlight.ui.session.serving import Serving
@@ -36,6 +37,7 @@ from rushlight.ui.speech.transcriber import DraftTranscriber
 class Workspace:
     store: Store
     preferences: Preferences
+    preference_editor: PreferenceEditor
     notices: Notices
     autosave: Autosave
     host: ModelHost
@@ -62,6 +64,8 @@ class Workspace:
         owner: QObject,
     ) -> "Workspace":
         notices = Notices()
+        editor = PreferenceEditor(home, preferences, owner)
+        editor.report_damage(notices)
         store = _open_store(home / FILE_NAME, notices)
         autosave = Autosave(store, notices, owner)
         host = ModelHost(loader, home, owner)
@@ -76,6 +80,7 @@ class Workspace:
         return cls(
             store,
             preferences,
+            editor,
             notices,
             autosave,
             host,
@@ -85,7 +90,7 @@ class Workspace:
             background,
             inspector,
             Playback(background, notices),
-            IdleUnload(host, preferences),
+            IdleUnload(host, editor),
             PrefillAhead(store, host, turns, indexing),
             Serving(home, library, host, notices),
             downloads,

@@ -32,6 +32,7 @@ Topic = Literal[
     "mcp",
     "attachment",
     "server",
+    "preferences",
     Task,
 ]
 Remedy = tuple[str, Callable[[], object]]

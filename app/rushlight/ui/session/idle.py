@@ -3,21 +3,17 @@
 from PySide6.QtCore import QObject, QTimer
 
 from rushlight.ui.session.model_host import ModelHost
-from rushlight.ui.session.preferences import Preferences
+from rushlight.ui.session.preference_editor import PreferenceEditor
 
 
 class IdleUnload(QObject):
-    def __init__(self, host: ModelHost, preferences: Preferences) -> None:
+    def __init__(self, host: ModelHost, editor: PreferenceEditor) -> None:
         super().__init__(host)
-        self._host, self._preferences = host, preferences
+        self._host, self._preferences = host, editor.preferences
         self.timer = QTimer(self, singleShot=True)
         self.timer.timeout.connect(host.unload)
         host.changed.connect(self.restart)
-
-    def set_minutes(self, minutes: int) -> None:
-        """With 0, models stay loaded."""
-        self._preferences.unload_after_minutes = minutes
-        self.restart()
+        editor.follow("unload_after_minutes", lambda minutes: self.restart())
 
     def restart(self) -> None:
         minutes = self._preferences.unload_after_minutes
