@@ -16,7 +16,7 @@ from rushlight.service.documents import DocumentService
 from rushlight.ui.attachments.encoding_dialog import EncodingDialog
 from rushlight.ui.attachments.text_pages import TextPages
 from rushlight.ui.attachments.viewer import Viewer
-from rushlight.ui.documents.name_dialog import NameDialog
+from rushlight.ui.controls.name_dialog import NameDialog
 from tests.support.document_files import pdf
 from tests.ui.driver import add, read_in, statuses, tab_stops, ticking
 

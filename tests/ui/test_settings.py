@@ -1,7 +1,6 @@
 from dataclasses import replace
 
 import pytest
-from PySide6.QtWidgets import QInputDialog
 
 from rushlight.engine import _native
 from rushlight.engine.sampling import OPTIONS, SamplingOptions
@@ -100,7 +99,7 @@ def test_the_models_recommendation_is_the_default_and_reset_returns_to_it(app, s
 
 
 def test_a_preset_carries_settings_to_another_chat(app, scripted, monkeypatch):
-    monkeypatch.setattr(QInputDialog, "getText", lambda *_: ("R&D", True))
+    monkeypatch.setattr("rushlight.ui.settings.panel.ask_name", lambda *_: "R&D")
     fill(app, "logit_bias", "11: 3")
     app.click("Presets")
     app.pick("Save as a preset…")

@@ -13,11 +13,11 @@ from PySide6.QtWidgets import (
     QApplication,
     QBoxLayout,
     QComboBox,
+    QDialog,
     QFrame,
     QHBoxLayout,
     QLabel,
     QMenu,
-    QMessageBox,
     QPushButton,
     QSizePolicy,
     QStyledItemDelegate,
@@ -187,14 +187,26 @@ def popup_menu(parent: QWidget) -> QMenu:
 
 
 def confirm(parent: QWidget, question: str, detail: str, yes: str) -> bool:
-    box = QMessageBox(QMessageBox.Icon.NoIcon, "Rushlight", question, parent=parent)
-    box.setTextFormat(Qt.TextFormat.PlainText)
-    box.setInformativeText(detail)
-    agree = box.addButton(without_mnemonic(yes), QMessageBox.ButtonRole.DestructiveRole)
-    box.setDefaultButton(box.addButton(QMessageBox.StandardButton.Cancel))
-    box.exec()
-    box.deleteLater()
-    return box.clickedButton() is agree
+    """Enter and Esc both cancel, so that a stray key agrees to nothing."""
+    dialog = QDialog(parent)
+    dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+    dialog.setWindowTitle("Rushlight")
+    dialog.setAccessibleName(question)
+    dialog.setAccessibleDescription(detail)
+    cancel = button("Cancel", dialog.reject)
+    cancel.setDefault(True)
+    layout = column(
+        label(question, "title", strong=True, wrap=True),
+        label(detail, tone="muted", wrap=True),
+        10,
+        row(STRETCH, cancel, button(yes, dialog.accept, "primary")),
+        margins=(20, 18, 20, 16),
+    )
+    dialog.setLayout(layout)
+    width = max(400, layout.minimumSize().width())
+    dialog.resize(width, layout.heightForWidth(width))
+    cancel.setFocus()
+    return dialog.exec() == QDialog.DialogCode.Accepted
 
 
 class IconButton(QAbstractButton):

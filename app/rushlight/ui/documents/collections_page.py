@@ -9,8 +9,9 @@ from PySide6.QtCore import Signal
 from PySide6.QtGui import QHideEvent, QShowEvent
 from PySide6.QtWidgets import QFileDialog, QStackedWidget, QWidget
 
-from rushlight.documents.collections import Collection
+from rushlight.documents.collections import MAX_NAME_CHARACTERS, Collection
 from rushlight.ui.controls.columns import centred, scrolling
+from rushlight.ui.controls.name_dialog import NameDialog
 from rushlight.ui.controls.notices import Notices
 from rushlight.ui.controls.widgets import (
     STRETCH,
@@ -27,7 +28,6 @@ from rushlight.ui.documents.chat_folders import ChatFolders
 from rushlight.ui.documents.folder_card import FolderCard
 from rushlight.ui.documents.folder_state import FolderState
 from rushlight.ui.documents.indexing_status import IndexingStatus
-from rushlight.ui.documents.name_dialog import NameDialog
 from rushlight.ui.session.indexing import WORDS_ALONE, Indexing
 
 _ABOUT = "A chat searches its collections for each question, and notices files that have changed."
@@ -129,7 +129,9 @@ class CollectionsPage(QWidget):
         self._ask_name(state.name, rename if state.is_collection else keep_in_chat)
 
     def _ask_name(self, name: str, apply: Callable[[str], object]) -> None:
-        dialog = NameDialog(name, apply, self)
+        dialog = NameDialog(
+            self, "Name the collection", apply, text=name, longest=MAX_NAME_CHARACTERS
+        )
         dialog.accepted.connect(self._folders.refresh)
         dialog.open()
 

@@ -5,9 +5,10 @@ from typing import Literal
 
 from msgspec.structs import replace
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QFrame, QInputDialog, QScrollArea, QWidget
+from PySide6.QtWidgets import QFrame, QScrollArea, QWidget
 
 from rushlight.history.records import ChatSettings
+from rushlight.ui.controls.name_dialog import ask_name
 from rushlight.ui.controls.tabs import Tabs
 from rushlight.ui.controls.widgets import (
     STRETCH,
@@ -90,8 +91,7 @@ class SettingsPanel(QFrame):
             menu.popup(self.presets.mapToGlobal(self.presets.rect().bottomLeft()))
 
     def _save_preset(self) -> None:
-        typed, accepted = QInputDialog.getText(self, "Save as a preset", "Name")
-        if not accepted or not (name := " ".join(typed.split())):
+        if (name := ask_name(self, "Save as a preset", "Save")) is None:
             return
         with self._notices.reporting():
             if name not in self._store.presets() or self._agrees("Replace", name):
