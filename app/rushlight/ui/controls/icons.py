@@ -13,6 +13,12 @@ def application_icon() -> QIcon:
     return QIcon(str(bundled("resources") / "rushlight.svg"))
 
 
+def replace_stock_icons() -> None:
+    """Qt's own dialogs ask an icon theme before they use their built-in pictures."""
+    QIcon.setThemeSearchPaths([str(bundled("resources"))])
+    QIcon.setThemeName("dialog-icons")
+
+
 def draw_icon(painter: QPainter, name: str, color: str, area: QRect, size: int = 18) -> None:
     """Draw the icon in the middle of `area`."""
     picture = pixmap(name, color, size, painter.device().devicePixelRatioF())

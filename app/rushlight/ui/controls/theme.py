@@ -10,6 +10,7 @@ from PySide6.QtGui import QColor, QFont, QFontDatabase, QFontInfo, QPalette
 from PySide6.QtWidgets import QApplication
 
 from rushlight.paths import bundled
+from rushlight.ui.controls.icons import replace_stock_icons
 
 Scheme = Literal["system", "light", "dark"]
 TextSize = Literal["small", "normal", "reading", "title", "headline"]
@@ -136,6 +137,7 @@ class Theme(QObject):
         self._applied: Colors | None = None
         application.setStyle("Fusion")
         application.setFont(_interface_font())
+        replace_stock_icons()
         application.styleHints().colorSchemeChanged.connect(self._apply)
         self.set_scheme(scheme)
 
