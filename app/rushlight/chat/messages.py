@@ -3,6 +3,7 @@
 from concurrent.futures import Future
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from threading import Event
 from typing import Literal
 
 from rushlight.chat.policy import OWN, Policy
@@ -13,7 +14,8 @@ from rushlight.engine.constraints.token_rule import TokenFilter
 from rushlight.engine.sampling import SamplingOptions
 from rushlight.media.attachment import Attachment
 
-Role = Literal["system", "user", "assistant"]
+Role = Literal["system", "user", "assistant", "summary"]
+"""A summary is only ever stored: `summaries.py` makes a turn of it for the prompt."""
 FinishReason = Literal["stop", "length", "cancelled", "max_tool_turns", "error"]
 Outcome = Literal["pending", "done", "failed", "denied", "repeated", "stopped"]
 
@@ -99,6 +101,8 @@ class TurnRequest:
     folders: tuple[Path, ...] = ()
     collections: tuple[str, ...] = ()
     """The ids of those that `DocumentService` searches, with `folders`, for the question."""
+    answer_now: Event | None = None
+    """Once any thread sets it, the reasoning is ended, and so is that of later passes."""
 
 
 @dataclass(frozen=True)
@@ -231,6 +235,8 @@ class TurnReply:
     reasoning_tokens: int = 0
     sources: tuple[SourcePassage, ...] = ()
     reading: Reading | None = None
+    overflowed: bool = False
+    """The error is that its rounds have left no room in the context."""
 
     @property
     def withdrawn(self) -> bool:

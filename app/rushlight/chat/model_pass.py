@@ -22,6 +22,7 @@ from rushlight.chat.pass_timer import PassTimer
 from rushlight.chat.phone.runner import PhoneRunner
 from rushlight.chat.prefill import Prefill, start_prefill
 from rushlight.chat.prompt import Prompt
+from rushlight.chat.reasoning_closer import ReasoningCloser
 from rushlight.chat.reply_parser import ReplyParser
 from rushlight.chat.reply_writer import ReplyWriter
 from rushlight.chat.stop_texts import StopTexts
@@ -125,7 +126,12 @@ class ModelPass:
         chain = request.policy.sampler(
             model, request.sampling, self.seed, self.prompt.tokens, written
         )
-        self.sampler = MaskedSampler(chain, self.writer, request.token_filter, model.grammars)
+        closer = request.answer_now and ReasoningCloser(
+            model, self.format.reasoning, self.writer, request.answer_now
+        )
+        self.sampler = MaskedSampler(
+            chain, self.writer, request.token_filter, model.grammars, closer
+        )
         self._logprobs = None
         if request.top_logprobs is not None:
             self._logprobs = LogprobRecorder(self.sampler, model, request.top_logprobs)

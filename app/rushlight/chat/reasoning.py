@@ -10,13 +10,15 @@ class ReasoningMarkers:
     closing: str
     label: str = ""
     """Follows the opening marker and belongs to it, even when cut short."""
+    gap: str = "\n"
+    """What models write before the closing marker."""
 
     def is_open_after(self, prompt: str) -> bool:
         return prompt.rstrip().endswith((self.opening + self.label).rstrip())
 
 
 THINK = ReasoningMarkers("<think>", "</think>")
-BRACKETS = ReasoningMarkers("[THINK]", "[/THINK]")
+BRACKETS = ReasoningMarkers("[THINK]", "[/THINK]", gap="")
 GEMMA = ReasoningMarkers("<|channel>", "<channel|>", "thought\n")
 
 
@@ -36,6 +38,10 @@ class ReasoningSplitter:
     @property
     def in_reasoning(self) -> bool:
         return self._stage in ("label", "reasoning")
+
+    @property
+    def is_past_label(self) -> bool:
+        return self._stage == "reasoning"
 
     def push(self, text: str) -> tuple[str, str]:
         """The next pieces of the reasoning and of the answer."""

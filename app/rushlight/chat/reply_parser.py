@@ -30,6 +30,11 @@ class ReplyParser:
         return self._blocks.in_reasoning
 
     @property
+    def can_end_reasoning(self) -> bool:
+        """In the reasoning, and past the whole of its opening."""
+        return self._blocks.is_past_label
+
+    @property
     def reasoning(self) -> str:
         return "".join(self._reasoning.pieces)
 

@@ -21,6 +21,10 @@ class ReplyWriter:
         self.parser, self.guide = parser, guide
         self._stream = TextStream(tokenizer, after)
 
+    @property
+    def is_inside_character(self) -> bool:
+        return self._stream.is_inside_character
+
     def push(self, token: int) -> list[TextDelta]:
         if self.guide:
             self.guide.accept(token)

@@ -25,7 +25,7 @@ from rushlight.chat.model_pass import ModelPass, PassResult
 from rushlight.chat.pass_prompt import PassRequest
 from rushlight.chat.tool_runner import ToolRunner, refused, wait_for
 from rushlight.chat.tools.tool import ToolCall
-from rushlight.errors import Cancelled, RushlightError
+from rushlight.errors import Cancelled, RushlightError, TooLong
 
 _WHY_NOT_RUN = {
     "length": "Not run: the reply was cut short.",
@@ -77,7 +77,8 @@ class _TurnLoop:
             except RushlightError as error:
                 if not self._passes:
                     raise
-                yield self._reply("error", str(error))
+                failed = self._reply("error", str(error))
+                yield replace(failed, overflowed=isinstance(error, TooLong))
                 return
             reason = result.reason
             runs_calls = result.called and not self._hands_back

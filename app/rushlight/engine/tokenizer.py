@@ -181,6 +181,10 @@ class TextStream:
         self._shown = list(after)
         self._held: list[int] = []
 
+    @property
+    def is_inside_character(self) -> bool:
+        return bool(self._held) and self._held_text().endswith(_UNFINISHED)
+
     def push(self, token: int) -> str:
         self._held.append(token)
         text = self._held_text()

@@ -109,6 +109,7 @@ def _top_logits(replay: Replay) -> tuple[TopLogits, ...]:
 
 
 def _recorded_message(message: Message) -> RecordedMessage:
+    assert message.role != "summary", "a request has it as a turn"
     rounds, files = (
         tuple(map(_recorded_round, message.rounds)),
         _recorded_files(message.attachments),

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 
 import msgspec
 
-from rushlight.chat.messages import MAX_MESSAGE_CHARACTERS, Outcome, Role
+from rushlight.chat.messages import MAX_MESSAGE_CHARACTERS, Outcome
 from rushlight.chat.policy import Runtime
 from rushlight.chat.tools.tool import ToolCall
 from rushlight.engine.constraints.formats import FormatKind
@@ -47,7 +47,7 @@ class RecordedRound(msgspec.Struct, frozen=True):
 
 
 class RecordedMessage(_Part, frozen=True):
-    role: Role
+    role: Literal["system", "user", "assistant"]
     content: str
     reasoning: str = ""
     tokens: tuple[TokenId, ...] = ()
