@@ -1,5 +1,6 @@
 """Keeps the transcript equal to the open chat's branch, and acts on what its rows ask."""
 
+from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
@@ -8,9 +9,11 @@ from PySide6.QtCore import QObject, Signal
 
 from rushlight.history.errors import StoreError
 from rushlight.history.records import Generation, StoredMessage
-from rushlight.ui.attachments.strip import Strip
 from rushlight.ui.session.live_turn import LiveTurn
+from rushlight.ui.transcript.editor import OpenEdit
+from rushlight.ui.transcript.folds import Folds
 from rushlight.ui.transcript.message_row import MessageRow
+from rushlight.ui.transcript.paged_strip import PagedStrip
 from rushlight.ui.transcript.state import MessageRequests, RowState
 from rushlight.ui.transcript.view import Row, Transcript
 from rushlight.ui.workspace import Workspace
@@ -19,6 +22,9 @@ from rushlight.ui.workspace import Workspace
 class Conversation(QObject):
     changed = Signal()
     """Another chat or another branch is on show, or a turn has begun or ended."""
+    branch_changed = Signal()
+    """The open chat has other messages on show, and no turn is the cause."""
+    row_made = Signal(MessageRow)
     finished_editing = Signal()
     open_requested = Signal(int)
 
@@ -26,13 +32,14 @@ class Conversation(QObject):
         super().__init__(parent)
         self._store, self._turns = workspace.store, workspace.turns
         self._notices, self._preferences = workspace.notices, workspace.preferences
-        self._make_strip = partial(Strip, workspace.inspector, workspace.playback)
+        self._make_strip = partial(PagedStrip, workspace.inspector, workspace.playback)
         self.chat_id = 0
         self.view = Transcript(self._make_row)
         self.last_generation: Generation | None = None
         self._context_start = 0
-        self._open_edits: dict[int, str] = {}
-        """What has been typed into editors, which outlasts their rows."""
+        self.folds: dict[int, Folds] = defaultdict(Folds)
+        """Of the open chat's messages."""
+        self._open_edits: dict[int, OpenEdit] = {}
         self.requests = requests = MessageRequests(self)
         requests.edit_began.connect(self.begin_edit)
         requests.edit_submitted.connect(self._submit_edit)
@@ -48,6 +55,8 @@ class Conversation(QObject):
         self._turns.ended.connect(self.reload)
 
     def open(self, chat_id: int, message_id: int | None = None) -> None:
+        if chat_id != self.chat_id:
+            self.folds.clear()
         self.chat_id = chat_id
         if message_id and not self._is_being_answered():
             with self._notices.reporting():
@@ -64,8 +73,21 @@ class Conversation(QObject):
 
     def repaint_rows(self) -> None:
         """Documents hold their colours, so a new theme needs new rows."""
+        typing = next((key for key, row in self.rows.items() if row.is_being_edited), None)
         self.view.discard_rows()
         self.view.arrange()
+        if typing in self.rows and (editor := self.rows[typing].editor):
+            editor.setFocus()
+
+    @property
+    def rows(self) -> dict[int, MessageRow]:
+        """Those that exist, by their messages' ids."""
+        return {key: row for key, row in self.view.rows.items() if isinstance(row, MessageRow)}
+
+    def message(self, key: int) -> StoredMessage:
+        """As it is on show, which for a live reply is ahead of the history."""
+        turn = self._turns.current
+        return turn.reply_so_far() if turn and turn.before.id == key else self._message(key)
 
     def last(self, role: str | None = None) -> StoredMessage | None:
         messages = map(self._message, reversed(self.view.keys))
@@ -80,10 +102,12 @@ class Conversation(QObject):
             self._turns.resume(message)
 
     def begin_edit(self, message: StoredMessage) -> None:
-        self._open_edits.setdefault(message.id, message.content)
+        self._open_edits.setdefault(
+            message.id, OpenEdit(message, message.content, message.attachments)
+        )
         row = self.view.bring_into_view(message.id)
         assert isinstance(row, MessageRow)
-        self._open_editor(row)
+        row.open_editor(self._open_edits[message.id])
         self.view.arrange()
         self.view.bring_into_view(message.id)
         if row.editor:
@@ -119,9 +143,8 @@ class Conversation(QObject):
         self.changed.emit()
 
     def _update_rows(self, state: Callable[[MessageRow], RowState]) -> None:
-        for row in self.view.rows.values():
-            if isinstance(row, MessageRow):
-                row.show_state(state(row))
+        for row in self.rows.values():
+            row.show_state(state(row))
 
     def _message(self, key: int) -> StoredMessage:
         try:
@@ -157,15 +180,11 @@ class Conversation(QObject):
         )
 
     def _make_row(self, key: int) -> Row:
-        row = MessageRow(self._state(key), self.requests, self._make_strip)
+        row = MessageRow(self._state(key), self.folds[key], self.requests, self._make_strip)
         if key in self._open_edits:
-            self._open_editor(row)
+            row.open_editor(self._open_edits[key])
+        self.row_made.emit(row)
         return row
-
-    def _open_editor(self, row: MessageRow) -> None:
-        key = row.state.message.id
-        box = row.open_editor(self._open_edits[key]).input
-        box.textChanged.connect(lambda: self._open_edits.update({key: box.text()}))
 
     def _submit_edit(self, message: StoredMessage, text: str) -> None:
         with self._notices.reporting():
@@ -183,14 +202,15 @@ class Conversation(QObject):
                     sources=message.sources,
                 )
                 self.reload()
+                self.branch_changed.emit()
             self._end_edit(message)
 
     def _move_edit_to_draft(self, message: StoredMessage) -> None:
         """Keep the text of an unsent edit, whose editor is about to close."""
-        if (text := self._open_edits.get(message.id)) is None:
+        if (edit := self._open_edits.get(message.id)) is None:
             return
-        if text != message.content:
-            parts = self._store.draft(message.chat_id), text
+        if edit.text != message.content:
+            parts = self._store.draft(message.chat_id), edit.text
             self._store.hold_draft(message.chat_id, "\n\n".join(filter(None, parts)))
         self._end_edit(message)
 
@@ -209,6 +229,7 @@ class Conversation(QObject):
             self._store.choose_version(self._store.message(other))
             self._read_branch()
             self.view.hold_still()
+            self.branch_changed.emit()
             if had_focus and isinstance(row := self.view.rows.get(other), MessageRow):
                 row.footer.focus_version_switch(step)
 

@@ -14,6 +14,7 @@ from rushlight.ui.controls.widgets import (
     plain_tooltip,
     row,
 )
+from rushlight.ui.transcript.folding import few_lines, one_line
 from rushlight.ui.transcript.state import MessageRequests, RowState
 
 ENDINGS = {
@@ -62,7 +63,7 @@ class Footer(QWidget):
 
     def show_state(self, state: RowState) -> None:
         self._message = message = state.message
-        self.status.setText(state.phase or _summary(message))
+        self.status.setText(one_line(state.phase) or _summary(message))
         shape = bool(state.phase), state.versions, state.is_last, state.busy, state.plain
         if shape == self._shape:
             return
@@ -138,4 +139,4 @@ def _details(generation: Generation | None) -> str:
         )
     if generation.seed is not None:
         lines.append(f"Seed {generation.seed}")
-    return "\n".join(lines)
+    return few_lines("\n".join(lines))

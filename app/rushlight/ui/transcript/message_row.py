@@ -2,60 +2,69 @@
 
 import math
 from collections.abc import Callable
+from functools import partial
 
 from PySide6.QtCore import QEvent, QRect, Qt
 from PySide6.QtGui import QColor, QEnterEvent, QPainter, QPaintEvent
 from PySide6.QtWidgets import QLabel, QPushButton
 
-from rushlight.ui.attachments.strip import Strip
 from rushlight.ui.controls.theme import colors
 from rushlight.ui.controls.widgets import button, discard, label
 from rushlight.ui.markdown.view import TextView
 from rushlight.ui.session.live_turn import THINKING
-from rushlight.ui.transcript.editor import MessageEditor
-from rushlight.ui.transcript.folding import opening
+from rushlight.ui.transcript.editor import MessageEditor, OpenEdit
+from rushlight.ui.transcript.folding import few_lines, one_line, opening
+from rushlight.ui.transcript.folds import Folds
 from rushlight.ui.transcript.footer import Footer
+from rushlight.ui.transcript.paged_strip import PagedStrip
+from rushlight.ui.transcript.places import Place, is_markdown
 from rushlight.ui.transcript.probabilities import ChoiceProbabilities
 from rushlight.ui.transcript.reasoning import ReasoningBlock
 from rushlight.ui.transcript.round_view import RoundView
+from rushlight.ui.transcript.rounds import RoundsBlock
 from rushlight.ui.transcript.sources import SourcesBlock
 from rushlight.ui.transcript.state import ICON_INSET, MessageRequests, RowState
 from rushlight.ui.transcript.view import Row
 
 _BUBBLE_SHARE, _BUBBLE_SIDE, _BUBBLE_TOP = 0.8, 16, 10
 _FOLDED_CHARACTERS, _FOLDED_LINES = 1500, 16
+_BODY, _REASONING = Place("content"), Place("reasoning")
 
 
 class MessageRow(Row):
     def __init__(
-        self, state: RowState, requests: MessageRequests, make_strip: Callable[..., Strip]
+        self,
+        state: RowState,
+        folds: Folds,
+        requests: MessageRequests,
+        make_strip: Callable[..., PagedStrip],
     ) -> None:
         super().__init__()
-        self.state, self._requests = state, requests
+        self.state, self._folds, self._requests = state, folds, requests
         self._is_question = state.message.role == "user"
         self._bubble = QRect()
         self._fitted: tuple[int, int] | None = None
         self.mark = self._line("The context was full, so the model saw nothing above this line")
         self.mark.setAlignment(Qt.AlignmentFlag.AlignCenter)
         self._author = self._line("")
-        self._make_strip = make_strip
-        self.strip: Strip | None = None
+        self._make_strip = partial(make_strip, folds.pages)
+        self.strip: PagedStrip | None = None
         if state.message.attachments:
-            self.strip = make_strip(sent=True)
+            self.strip = self._make_strip("sent", sent=True)
+            self.strip.reshaped.connect(self._reshape)
             self.strip.setParent(self)
             self.strip.show_items(state.message.attachments)
         self.unseen = self._line("")
-        self.rounds: list[RoundView] = []
+        self._rounds: RoundsBlock | None = None
         self.reasoning: ReasoningBlock | None = None
         self.sources: SourcesBlock | None = None
         self.probabilities: ChoiceProbabilities | None = None
         name = "Your message" if self._is_question else "Reply"
-        # A constrained answer is data, so it is not parsed as Markdown.
         held_to = state.message.generation and state.message.generation.settings.format.kind
         as_code = held_to == "schema"
         self.body = TextView(
             name,
-            markdown=not (self._is_question or held_to),
+            markdown=is_markdown(state.message),
             size="normal" if as_code else "reading",
             code=as_code,
         )
@@ -78,15 +87,24 @@ class MessageRow(Row):
         selected = (view.textCursor().hasSelection() for view in self.findChildren(TextView))
         return super().is_in_use or self.editor is not None or any(selected)
 
+    @property
+    def is_being_edited(self) -> bool:
+        return self.editor is not None and self.editor.input.hasFocus()
+
+    @property
+    def rounds(self) -> list[RoundView]:
+        """Those with a call on show."""
+        return list(self._rounds.views.values()) if self._rounds else []
+
     def show_state(self, state: RowState) -> None:
         if state != self.state:
             self.state = state
             self._refresh()
 
-    def open_editor(self, text: str) -> MessageEditor:
+    def open_editor(self, edit: OpenEdit) -> MessageEditor:
         if self.editor is None:
-            strip = self._make_strip(sent=False)
-            self.editor = MessageEditor(self.state.message, text, strip, self._requests, self)
+            strip = self._make_strip("edited", sent=False)
+            self.editor = MessageEditor(edit, strip, self._requests, self)
             self.editor.reshaped.connect(self._reshape)
             self.editor.show()
             self._refresh()
@@ -131,12 +149,12 @@ class MessageRow(Row):
         author = generation and (generation.model_label or generation.model)
         if generation and generation.settings.match_phone:
             author = f"{author}  ·  Match phone"
-        self._author.setText(author or message.role.capitalize())
+        self._author.setText(one_line(author or message.role.capitalize()))
         self._author.setVisible(not self._is_question)
         if self.strip:
             self.strip.setVisible(not self.editor)
         unseen = ", ".join(generation.unseen) if generation else ""
-        self.unseen.setText(f"Left out, since this model cannot take it: {unseen}")
+        self.unseen.setText(f"Left out, since this model cannot take it: {few_lines(unseen)}")
         self.unseen.setVisible(bool(unseen))
         self._refresh_rounds()
         self._refresh_reasoning()
@@ -144,12 +162,13 @@ class MessageRow(Row):
         if generation and generation.choice_probabilities and self.probabilities is None:
             self.probabilities = ChoiceProbabilities(generation.choice_probabilities, self)
             self.probabilities.show()
-        shown = _opening(message.content) if self._unfold else message.content
+        folded = self._unfold is not None and not self._folds.is_open(_BODY)
+        shown = _opening(message.content) if folded else message.content
         self.body.show_text(shown, finished=not state.phase)
         self.body.setVisible(bool(shown) and not self.editor)
         if self._unfold:
-            self._unfold.setVisible(not self.editor)
-        self.error.setText(generation.error if generation and not state.phase else "")
+            self._unfold.setVisible(folded and not self.editor)
+        self.error.setText(few_lines(generation.error) if generation and not state.phase else "")
         self.error.setVisible(bool(self.error.text()))
         self.footer.show_state(state)
         self.footer.reveal(state.is_last or self.underMouse())
@@ -157,22 +176,19 @@ class MessageRow(Row):
         self.footer.setVisible(not self.editor and state.phase != THINKING)
 
     def _refresh_rounds(self) -> None:
-        state, rounds = self.state, self.state.message.rounds
-        for written in rounds[len(self.rounds) :]:
-            self.rounds.append(view := RoundView(written, self, self._make_strip))
-            view.answered.connect(self._requests.call_answered)
-            view.reshaped.connect(self._reshape)
-            view.show()
-        for index, (view, written) in enumerate(zip(self.rounds, rounds, strict=False)):
-            asking = state.asking[1] if state.asking and state.asking[0] == index else None
-            live = bool(state.phase) and index == len(rounds) - 1
-            view.show_uses(written, live=live, asking=asking, progress=state.progress)
+        if self._rounds is None and self.state.message.rounds:
+            self._rounds = RoundsBlock(self.state, self._folds, self._make_strip, self)
+            self._rounds.answered.connect(self._requests.call_answered)
+            self._rounds.reshaped.connect(self._reshape)
+            self._rounds.show()
+        if self._rounds and self.state.message.rounds:
+            self._rounds.show_state(self.state)
 
     def _refresh_reasoning(self) -> None:
         message, generation = self.state.message, self.state.message.generation
         if message.reasoning:
             if self.reasoning is None:
-                self.reasoning = ReasoningBlock(self)
+                self.reasoning = ReasoningBlock(_REASONING, self._folds, self)
                 self.reasoning.toggled.connect(self._reshape)
                 self.reasoning.show()
             seconds = generation.timings.reasoning_s if generation else 0.0
@@ -181,6 +197,7 @@ class MessageRow(Row):
         elif self.reasoning:  # It has moved into a round.
             discard(self.reasoning)
             self.reasoning = None
+            self._folds.forget(_REASONING)
 
     def _refresh_sources(self) -> None:
         message = self.state.message
@@ -190,11 +207,11 @@ class MessageRow(Row):
             message.sources,
         ):
             discard(self.sources)
-            self.sources = None
+            self.sources = self._folds.source = None
         if self.sources is None and (
             message.sources or (reading and (str(reading) or reading.remarks))
         ):
-            self.sources = SourcesBlock(reading, message.sources, self)
+            self.sources = SourcesBlock(reading, message.sources, self._folds, self)
             self.sources.reshaped.connect(self._reshape)
             self.sources.opened.connect(self.opened)
         if self.sources:
@@ -211,9 +228,9 @@ class MessageRow(Row):
 
         top = place(self.mark, 8, 20)
         top = place(self._author, 0, 7)
-        for view in self.rounds:
-            view.setGeometry(0, top, width, view.fit(width))
-            top += view.height()
+        if self._rounds:
+            self._rounds.setGeometry(0, top, width, self._rounds.fit(width))
+            top += self._rounds.height()
         if self.reasoning:
             top = self.reasoning.place(top, width)
         if self.editor:
@@ -244,25 +261,24 @@ class MessageRow(Row):
     def _place_bubble(self, top: int, right: int) -> int:
         self.body.fit(round(right * _BUBBLE_SHARE) - 2 * _BUBBLE_SIDE)
         needed = math.ceil(self.body.document().idealWidth()) + 1
-        height = self.body.fit(max(needed, 180 if self._unfold else 4)) + 2 * _BUBBLE_TOP
+        unfold = self._unfold if self._unfold and not self._unfold.isHidden() else None
+        height = self.body.fit(max(needed, 180 if unfold else 4)) + 2 * _BUBBLE_TOP
         width = self.body.width() + 2 * _BUBBLE_SIDE
         # A little lower than the middle, because lines trail their spacing.
         self.body.move(right - width + _BUBBLE_SIDE, top + _BUBBLE_TOP + 2)
-        if self._unfold:
-            self._unfold.adjustSize()
-            self._unfold.move(self.body.x() - 9, top + height - 6)
-            height += self._unfold.height()
+        if unfold:
+            unfold.adjustSize()
+            unfold.move(self.body.x() - 9, top + height - 6)
+            height += unfold.height()
         self.update(self._bubble)
         self._bubble = QRect(right - width, top, width, height)
         self.update(self._bubble)
         return top + height
 
     def _show_all(self) -> None:
-        if self._unfold:
-            self._unfold.deleteLater()
-            self._unfold = None
-            self._refresh()
-            self._reshape()
+        self._folds.choose(_BODY, True)
+        self._refresh()
+        self._reshape()
 
     def _reshape(self) -> None:
         self._fitted = None

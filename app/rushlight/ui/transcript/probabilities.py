@@ -6,6 +6,7 @@ from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QGridLayout, QProgressBar, QWidget
 
 from rushlight.ui.controls.widgets import ElidedLabel, label, plain_tooltip
+from rushlight.ui.transcript.folding import few_lines, one_line
 
 _MOST_SHOWN, _STEPS = 10, 1000
 _WIDEST_OPTION, _BAR_WIDTH = 240, 160
@@ -24,8 +25,8 @@ class ChoiceProbabilities(QWidget):
         grid.setColumnStretch(3, 1)
         for line, (option, share) in enumerate(ranked):
             name = ElidedLabel("small", "muted")
-            name.setText(option)
-            name.setToolTip(plain_tooltip(option))
+            name.setText(one_line(option))
+            name.setToolTip(plain_tooltip(few_lines(option)))
             name.setMaximumWidth(_WIDEST_OPTION)
             bar = QProgressBar(textVisible=False, maximum=_STEPS, value=round(share * _STEPS))
             bar.setFixedWidth(_BAR_WIDTH)

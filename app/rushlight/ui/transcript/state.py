@@ -33,6 +33,7 @@ class MessageRequests(QObject):
     """A signal about one message carries its `StoredMessage` first."""
 
     edit_began = Signal(object)
+    edit_typed = Signal(object)
     edit_submitted = Signal(object, str)
     edit_ended = Signal(object)
     regenerate = Signal(object)
