@@ -1,5 +1,7 @@
 import base64
 import json
+import os
+import shutil
 import sys
 
 import pytest
@@ -139,3 +141,48 @@ def test_an_erased_chat_leaves_no_word_of_its_document_in_the_file(store, path):
     store.tidy()
     store.database.close()
     assert (b"quokka" in on_disk(), b"wombat" in on_disk()) == (False, True)
+
+
+def test_a_copy_that_nothing_came_to_use_is_erased(store, copies):
+    chat_with(store, used := store.files.keep(picture(1)))
+    store.files.keep(picture(2))
+    with pytest.raises(KeyboardInterrupt), store.transaction():
+        chat_with(store, picture(3))
+        raise KeyboardInterrupt
+    store.tidy()
+    assert copies() == {used.digest}
+
+
+def test_the_copies_of_a_history_in_memory_go_once_there_is_one_on_disk(store, path, copies):
+    chat_with(Store(Database(None), path.parent), picture())
+    store.tidy()
+    assert copies() == set()
+
+
+def test_a_copy_that_a_living_process_is_about_to_use_stays(store, copies, monkeypatch):
+    with monkeypatch.context() as other:
+        other.setattr(os, "getpid", os.getppid)
+        store.files.keep(picture())
+    store.tidy()
+    assert picture().digest in copies()
+
+
+@pytest.mark.parametrize("use", ["abandoned", "erased"])
+def test_a_copy_stays_for_as_long_as_a_history_that_was_set_aside_needs_it(
+    store, path, copies, use
+):
+    with pytest.MonkeyPatch.context() as killed:  # Between the commit and the mark's removal.
+        killed.setattr(Database, "after_commit", lambda *_: None)
+        chat_with(store, picture())
+    store.database.close()
+    path.write_bytes(bytes(100) + path.read_bytes()[100:])
+    new = Store(Database(None), path.parent)
+    aside = new.database.replace_damaged(path)
+    if use == "erased":
+        new.set_deleted(chat_with(new, picture()), True)
+    new.tidy()
+    assert copies() == {picture().digest} and new.files.text_digests() == set()
+    shutil.rmtree(aside)
+    new.tidy()
+    new.database.close()
+    assert copies() == set()

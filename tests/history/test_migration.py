@@ -302,6 +302,7 @@ def test_a_folder_keeps_its_files_and_its_chats_outlast_it(old, migrate, path):
     store.tidy()
     assert len([*path.parent.glob("attachments/*")]) == 3
     rows("DELETE FROM folders")
+    shutil.rmtree(path.parent / "backups")  # Its draft has them too.
     store.tidy()
     assert len([*path.parent.glob("attachments/*")]) == 1
     assert rows("SELECT DISTINCT folder_id FROM chats") == [(None,)]

@@ -20,6 +20,7 @@ def read_folder(home):
             {
                 "preferences": Preferences.read(home),
                 "presets": store.presets(),
+                "folders": store.folders.all(),
                 "chats": [read_chat(store, chat.id) for chat in store.chats()],
                 "models": [library.installed(v.name).record for v in variants if v.installed],
                 "unfinished": [v.name for v in variants if v.downloaded is not None],
@@ -36,6 +37,7 @@ def read_chat(store, chat_id):
             "draft": store.draft(chat_id),
             "draft_attachments": store.draft_attachments(chat_id),
             "branch": store.branch(chat_id),
+            "edits": list(store.edits.of(chat_id).items()),
             "shown": sorted(store.shown_ids(chat_id)),
             "messages": list(store.messages(chat_id).values()),
         }

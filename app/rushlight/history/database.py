@@ -1,7 +1,7 @@
 """The SQLite file: opening it without harm, migrating it, and its failures in plain words."""
 
 import sqlite3
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from itertools import chain
 from pathlib import Path
@@ -24,6 +24,7 @@ class Database:
         self.path = path
         self._migrations = migrations
         self._damage: DamagedStore | None = None
+        self._after_commit: list[Callable[[], None]] = []
         with self._plain_errors():
             if path is not None:
                 path.parent.mkdir(parents=True, exist_ok=True)
@@ -39,6 +40,19 @@ class Database:
     def rows(self, query: str, *values: object) -> list[Any]:
         with self._plain_errors():
             return self._connection.execute(query, values).fetchall()
+
+    def write(self, query: str, *values: object) -> list[Any]:
+        """`rows`, in a transaction."""
+        with self.transaction():
+            return self.rows(query, *values)
+
+    def write_many(self, query: str, rows: Iterable[Sequence[object]]) -> None:
+        with self.transaction(), self._plain_errors():
+            self._connection.executemany(query, rows)
+
+    def after_commit(self, action: Callable[[], None]) -> None:
+        """Of the transaction that is open. If that fails, the action is dropped."""
+        self._after_commit.append(action)
 
     @contextmanager
     def transaction(self, *, durable: bool = True) -> Iterator[None]:
@@ -59,6 +73,9 @@ class Database:
             self.rows("COMMIT")
         finally:
             self._connection.rollback()
+            actions, self._after_commit = self._after_commit, []
+        for action in actions:
+            action()
 
     def replace_damaged(self, path: Path) -> Path:
         """Move the file at `path` aside and carry on there. Returns where the old file went."""

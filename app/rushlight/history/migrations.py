@@ -90,4 +90,18 @@ _TYPED_PARTS: Migration = (
     "CREATE TABLE backups (folder TEXT PRIMARY KEY, format INTEGER NOT NULL)",
 )
 
-MIGRATIONS: tuple[Migration, ...] = (_CHATS_AND_MESSAGES, _TYPED_PARTS)
+_OF_MESSAGE = "message_id INTEGER PRIMARY KEY REFERENCES messages (id) ON DELETE CASCADE"
+
+_TITLES_AND_EDITS: Migration = (
+    "ALTER TABLE chats ADD COLUMN uid TEXT NOT NULL DEFAULT ''",
+    "ALTER TABLE chats ADD COLUMN imported TEXT NOT NULL DEFAULT ''",
+    "UPDATE chats SET uid = lower(hex(randomblob(16)))",
+    "CREATE INDEX chats_by_uid ON chats (uid)",
+    "ALTER TABLE folders ADD COLUMN collapsed INTEGER NOT NULL DEFAULT 0",
+    f"CREATE TABLE titles ({_OF_MESSAGE}, title TEXT NOT NULL)",
+    f"CREATE TABLE edits ({_OF_MESSAGE}, attachments TEXT NOT NULL, text TEXT NOT NULL)",
+    # No references: a row outlasts its message until every backup is rid of it too.
+    "CREATE TABLE deleted_messages (message_id INTEGER PRIMARY KEY, chat_id INTEGER NOT NULL)",
+)
+
+MIGRATIONS: tuple[Migration, ...] = (_CHATS_AND_MESSAGES, _TYPED_PARTS, _TITLES_AND_EDITS)

@@ -17,16 +17,14 @@ class ChatPermissions:
         return set(self._database.rows(query, chat_id))
 
     def allow(self, chat_id: int, server: str, tool: str) -> None:
-        self._write("INSERT OR IGNORE INTO permissions VALUES (?, ?, ?)", chat_id, server, tool)
+        self._database.write(
+            "INSERT OR IGNORE INTO permissions VALUES (?, ?, ?)", chat_id, server, tool
+        )
 
     def revoke(self, chat_id: int, server: str, tool: str) -> None:
         query = "DELETE FROM permissions WHERE chat_id = ? AND server = ? AND tool = ?"
-        self._write(query, chat_id, server, tool)
+        self._database.write(query, chat_id, server, tool)
 
     def revoke_server(self, server: str) -> None:
         """In every chat, for when its name comes to stand for another program."""
-        self._write("DELETE FROM permissions WHERE server = ?", server)
-
-    def _write(self, query: str, *values: object) -> None:
-        with self._database.transaction():
-            self._database.rows(query, *values)
+        self._database.write("DELETE FROM permissions WHERE server = ?", server)

@@ -159,8 +159,8 @@ def _fill_chat(menu: QMenu, window: WindowFrame) -> None:
     _add(menu, "Re&name", window.rename_chat, "F2")
     _add(menu, "&Pin or unpin", lambda: commands.toggle_pin(page.chat_id), "Ctrl+Shift+P")
     _add(menu, "&Delete", lambda: commands.delete(page.chat_id), "Ctrl+Shift+Backspace")
-    undo = _add(menu, "&Undo delete", commands.undo_delete, "Ctrl+Shift+T")
-    menu.aboutToShow.connect(lambda: undo.setEnabled(commands.can_undo_delete))
+    undo = _add(menu, "&Undo delete", window.workspace.undo.undo, "Ctrl+Shift+T")
+    menu.aboutToShow.connect(lambda: undo.setEnabled(window.workspace.undo.is_available))
     menu.aboutToHide.connect(lambda: undo.setEnabled(True))
 
 

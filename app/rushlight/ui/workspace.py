@@ -31,6 +31,7 @@ from rushlight.ui.session.serving import Serving
 from rushlight.ui.session.turns import Turns
 from rushlight.ui.speech.choices import SpeechChoices
 from rushlight.ui.speech.transcriber import DraftTranscriber
+from rushlight.ui.undo import UndoStack
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,7 @@ class Workspace:
     preferences: Preferences
     preference_editor: PreferenceEditor
     notices: Notices
+    undo: UndoStack
     autosave: Autosave
     host: ModelHost
     requests: RequestBuilder
@@ -82,6 +84,7 @@ class Workspace:
             preferences,
             editor,
             notices,
+            UndoStack(notices),
             autosave,
             host,
             requests,

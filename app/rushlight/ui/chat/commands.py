@@ -23,16 +23,11 @@ class ChatCommands(QObject):
         self._store, self._notices = workspace.store, workspace.notices
         self._turns = workspace.turns
         self._workspace, self._page, self._sidebar = workspace, page, sidebar
-        self._deleted: list[int] = []
         sidebar.new_chat.clicked.connect(self.new)
         sidebar.list.menu_requested.connect(self._show_menu)
         sidebar.list.delete_requested.connect(self.delete)
         # Queued, so that the list has closed its editor before it is filled again.
         sidebar.list.chats.renamed.connect(self._rename, Qt.ConnectionType.QueuedConnection)
-
-    @property
-    def can_undo_delete(self) -> bool:
-        return bool(self._deleted)
 
     def new(self) -> None:
         with self._notices.reporting():
@@ -54,20 +49,15 @@ class ChatCommands(QObject):
                 self._store.set_deleted(chat_id, True)
                 shown = self._page.chat_id
                 next_id = self._store.blank_chat() if shown == chat_id else shown
-            self._deleted.append(chat_id)
             self._workspace.host.forget_chat(chat_id)
             self._sidebar.refresh()
             if next_id != shown:
                 self._page.open(next_id)
-            undo = "Undo", self.undo_delete
-            self._notices.post("action", f"Deleted “{chat.title}”.", undo, error=False, seconds=12)
+            self._workspace.undo.offer(f"Deleted “{chat.title}”.", partial(self._restore, chat_id))
 
-    def undo_delete(self) -> None:
-        if self._deleted:
-            with self._notices.reporting():
-                self._store.set_deleted(self._deleted[-1], False)
-                self._notices.clear("action")
-                self._page.open(self._deleted.pop())
+    def _restore(self, chat_id: int) -> None:
+        self._store.set_deleted(chat_id, False)
+        self._page.open(chat_id)
 
     def export(self, chat_id: int, extension: Literal["md", "json"]) -> None:
         with self._notices.reporting():
