@@ -17,8 +17,14 @@ from notices import notices
 here, work = Path(SPECPATH), Path.cwd()
 found = Analysis(
     [str(here / "launcher.py")],
-    # Commands and children are imported by name, and cffi by miniaudio's C code.
-    hiddenimports=[*collect_submodules("rushlight"), "_cffi_backend", *standard_library()],
+    # Commands and children are imported by name, as are wcwidth's tables for each terminal.
+    # cffi is imported by miniaudio's C code.
+    hiddenimports=[
+        *collect_submodules("rushlight"),
+        *collect_submodules("wcwidth"),
+        "_cffi_backend",
+        *standard_library(),
+    ],
     binaries=threads_runtime(),
     datas=[
         *collect_data_files("rushlight", includes=["registry/**", "resources/**"]),

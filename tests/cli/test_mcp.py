@@ -53,6 +53,7 @@ def test_without_a_terminal_a_call_is_denied(run, home):
 
 def test_a_permission_lasts_once_for_the_chat_or_always(run, tmp_path, monkeypatch):
     monkeypatch.setattr("click.testing._NamedTextIOWrapper.isatty", lambda _: True)
+    monkeypatch.setenv("TERM", "dumb")
     file = write_config(tmp_path, a=peer())
     first = run([ECHO, "Done."] * 5, "--mcp", file, stdin="1\n\n2\nhm\ny\n3\nChat\n4\n/new\n5\na\n")
     second = run([ECHO, "Done."], "--mcp", file, "Go")

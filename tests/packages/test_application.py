@@ -15,6 +15,7 @@ from rushlight.cli.main import commands
 from rushlight.media.clips import decode_clip
 from tests.support.mcp_servers import write_config
 from tests.support.media_files import blotches, encoded, melody, saved
+from tests.support.pseudo_terminal import PseudoTerminal, pasted
 from tests.support.real_models import cached_checkpoint
 from tests.support.tiny import FIXTURES, write_model
 
@@ -51,6 +52,16 @@ def test_it_installs_a_model_and_chats_in_its_window(frozen, display, tmp_path):
     frozen.environment |= {"HF_HUB_CACHE": str(tmp_path / "hub"), "HF_HUB_OFFLINE": "1"}
     frozen.run("models", "pull", "smollm2-135m")
     assert frozen.probabilities_in_window(display, QUESTION, "Rome", "Paris")["Paris"] > 0.8
+
+
+def test_its_terminal_chat_has_the_editor(application, tiny_home, home):
+    shutil.copytree(tiny_home, home)
+    command = application / "rushlight", "chat", "-m", "tiny", "--max-tokens", "2"
+    with PseudoTerminal(*command) as terminal:
+        terminal.wait_for_line()
+        terminal.type(pasted("One\r二つ") + "\r")
+        terminal.wait_for("tokens/s")
+        assert "> One\n  二" in terminal.text
 
 
 def test_it_builds_a_checkpoint(frozen):
@@ -155,6 +166,8 @@ def test_the_notices_cover_what_is_there_and_nothing_is_under_the_gpl(applicatio
     for work in ("\nmcp ", "\npydantic ", "\ncryptography ", "The OpenSSL Project Authors"):
         assert work in text
     for work in ("\npypdfium2 ", "The PDFium Authors", "FreeType", "\nlxml ", "GNU libiconv"):
+        assert work in text
+    for work in ("\nprompt_toolkit ", "\nwcwidth "):
         assert work in text
     for licence in ("LGPL-3.0-only", "MPL-2.0", "Unicode-3.0"):
         assert f"\n[{licence}]\n===" in text

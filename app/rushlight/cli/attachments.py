@@ -8,21 +8,20 @@ from typing import Any
 
 import click
 
-from rushlight.cli.installing import find_variant
-from rushlight.cli.models import pull_with_progress
+from rushlight.cli.download_offer import offer_download
 from rushlight.cli.reply_output import cancel_on_interrupt, note, show_progress, show_status
 from rushlight.cli.sampling_flags import Command
 from rushlight.cli.terminal import printable
-from rushlight.documents.readers.reader import attach_path
+from rushlight.documents.readers.reader import FileReader
 from rushlight.engine.task import Task
 from rushlight.errors import RushlightError
-from rushlight.media.attach import EncodingNeeded
+from rushlight.media.attach import EncodingNeeded, read_file, read_stream
 from rushlight.media.attachment import Attachment, ChosenWay
 from rushlight.models.catalogue.entries import Entry
 from rushlight.models.library import USUAL_MODELS, InstalledModel, ModelLibrary
-from rushlight.models.progress import format_size
 from rushlight.service.documents import DocumentService
 
+_INPUT_NAME = "stdin"
 _FLAGS = (
     # One option with three names, so that files keep the order in which they were given.
     click.option(
@@ -32,9 +31,9 @@ _FLAGS = (
         "attached",
         multiple=True,
         metavar="PATH",
-        type=click.Path(path_type=Path),
+        type=click.Path(allow_dash=True),
         help="A document, picture or recording, known by its content, or a folder to search. "
-        "May be repeated.",
+        "- is standard input. May be repeated.",
     ),
     click.option("--encoding", metavar="NAME", help="Of text files that are not UTF-8 or UTF-16."),
     click.option(
@@ -70,7 +69,11 @@ class AttachedFiles:
         self.items: list[Attachment] = []
         self.folders: list[Path] = []
         for path in flags.pop("attached"):
-            self._read(path)
+            # Compared as text, since ./- names a file.
+            if path == "-":
+                self._read_input()
+            else:
+                self._read(Path(path))
 
     def add(self, path: Path, model: InstalledModel) -> None:
         """If the model cannot take it, nothing is added."""
@@ -79,7 +82,7 @@ class AttachedFiles:
             self._read(path)
             self.suit(model.name)
             self.check(model)
-        except RushlightError:
+        except BaseException:  # Ctrl+C too, after which the conversation goes on.
             self.items = before
             raise
         if path.is_dir():
@@ -137,13 +140,21 @@ class AttachedFiles:
                 raise RushlightError(f"{path} is a folder, which can only be searched.")
             self.folders = [*dict.fromkeys([*self.folders, path.resolve()])]
             return
+        self._attach(*read_file(path))
 
+    def _read_input(self) -> None:
+        if sys.stdin.isatty():
+            end = "Ctrl+Z and Enter" if sys.platform == "win32" else "Ctrl+D"
+            note(f"Type or paste the text to attach, and end it with {end}.")
+        self._attach(read_stream(sys.stdin.buffer, _INPUT_NAME), _INPUT_NAME)
+
+    def _attach(self, data: bytes, name: str) -> None:
         def show(done: int, total: int) -> None:
-            show_status(f"Opening {path.name}: {done:,} of {total:,}")
+            show_status(f"Opening {name}: {done:,} of {total:,}")
 
         try:
-            with cancel_on_interrupt() as cancel:
-                item = attach_path(path, encoding=self._encoding, cancel=cancel, on_progress=show)
+            with cancel_on_interrupt() as cancel, FileReader() as reader:
+                item = reader.attach_data(data, name, self._encoding, cancel, show)
         except EncodingNeeded as error:
             raise RushlightError(f"{error} The option for that is --encoding.") from error
         finally:
@@ -171,16 +182,7 @@ class AttachedFiles:
         return done
 
     def _offer(self, task: Task, purpose: str) -> bool:
-        """Whether the user agreed to install the usual model. A script is never asked."""
-        if not (sys.stdin.isatty() and sys.stderr.isatty()):
-            return False
-        name = self._library.full_name(USUAL_MODELS[task])
-        entry, variant = find_variant(self._library, name)
-        size = f" ({format_size(variant.download_size)})" if variant.download_size else ""
-        question = f"Download {entry.display_name}{size} from huggingface.co, {purpose}?"
-        if agreed := click.confirm(printable(question), default=True, err=True):
-            pull_with_progress(self._library, name, task=task)
-        return agreed
+        return offer_download(self._library, USUAL_MODELS[task], task, purpose)
 
 
 def dropped_path(text: str) -> Path:

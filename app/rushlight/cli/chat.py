@@ -4,30 +4,30 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from threading import Event
 from typing import Any
 
 import click
 
-from rushlight.chat.messages import MAX_MESSAGE_CHARACTERS, Message, TurnReply, TurnRequest
+from rushlight.chat.messages import MAX_MESSAGE_CHARACTERS, Message, TurnRequest
 from rushlight.chat.phone.policy import PHONE
 from rushlight.chat.policy import OWN
 from rushlight.cli.attachments import AttachedFiles, attachment_flags, require_sight
-from rushlight.cli.conversation import ask, converse
+from rushlight.cli.chat_model import ChatModel
+from rushlight.cli.conversation import Conversation, ask
 from rushlight.cli.installing import choose_first_model
 from rushlight.cli.mcp_flags import mcp_flags, take_servers
 from rushlight.cli.models import pull_with_progress
+from rushlight.cli.piped_input import mention_unread_input, require_one_reader, return_to_keyboard
 from rushlight.cli.reply_flags import reply_flags, take_format, take_tools
-from rushlight.cli.reply_output import Output, cancel_on_interrupt, note, show_progress
+from rushlight.cli.reply_output import Output, cancel_on_interrupt
 from rushlight.cli.sampling_flags import given, sampling_flags
 from rushlight.cli.terminal import read_input
 from rushlight.cli.threads_flag import threads_flag
 from rushlight.errors import Cancelled, RushlightError
 from rushlight.media.attachment import Attachment
-from rushlight.models.library import InstalledModel, ModelLibrary
+from rushlight.models.library import ModelLibrary
 from rushlight.paths import data_folder
 from rushlight.service.documents import DocumentService
-from rushlight.service.requests import sampling_for
 from rushlight.service.service import Service
 
 _TEXT_MODEL = "smollm2-135m"
@@ -68,11 +68,13 @@ def chat(
 ) -> None:
     """Answer PROMPT, or hold a conversation in the terminal.
 
-    A PROMPT of - is read from standard input. Sampling options that are left out take the model's
-    recommended values. Attached files go with the first message, and in a conversation
-    `/attach PATH` adds one to the next.
+    A PROMPT of - is read from standard input, and `--attach -` sends standard input with the
+    prompt. Sampling options that are left out take the model's recommended values. Attached files
+    go with the first message. In a conversation, `/help` lists the commands.
     """
     # Whatever is wrong with the options is refused before any download.
+    attaches_input = "-" in flags["attached"]
+    reads_input = _check_input_readers(prompt, flags)
     servers = take_servers(flags)
     output_format, tools = take_format(flags), take_tools(flags, has_servers=bool(servers))
     library, service = ModelLibrary(data_folder()), Service()
@@ -81,6 +83,8 @@ def chat(
     if show_text:
         attached.print_texts()
         return
+    if attaches_input and prompt is None:
+        return_to_keyboard()
     policy, chosen = PHONE if match_phone else OWN, given(flags)
     policy.sampling(chosen)
     if record and not record.parent.is_dir():
@@ -103,12 +107,9 @@ def chat(
     if servers:
         click.get_current_context().call_on_close(servers.close)
         servers.start()  # They start while the model loads.
-    with service.use(installed, Event()) as loaded:
-        context_length = loaded.context_length
-    respond = partial(documents.respond, installed, on_progress=show_progress)
-    request = replace(request, sampling=sampling_for(installed, chosen, policy))
-    keep = partial(_save_record, service, installed, record) if record else None
-    output = Output(context_length, as_json=as_json, allow_calls=yes, after_reply=keep)
+    answering = ChatModel(service, documents, installed, chosen, policy)
+    keep = partial(answering.save_record, record) if record else None
+    output = Output(as_json=as_json, allow_calls=yes, after_reply=keep)
     if servers:
         output.prepare = servers.offer
         with cancel_on_interrupt() as cancel:
@@ -116,30 +117,26 @@ def chat(
         if cancel.is_set():
             raise Cancelled
     if prompt is None:
-        note(f"{installed.display_name}. Ctrl+C stops a reply, /new starts over, /quit leaves.")
-        converse(respond, request, output, attached, installed)
+        Conversation(answering, request, output, attached, library).hold()
         return
+    if not reads_input:
+        mention_unread_input()
     question = Message("user", prompt, attachments=tuple(attached.items))
     request = replace(request, folders=tuple(attached.folders))
-    if ask(respond, request, question, output).finish_reason == "cancelled":
+    if ask(answering, request, question, output).finish_reason == "cancelled":
         raise Cancelled
 
 
-def _save_record(
-    service: Service, model: InstalledModel, path: Path, request: TurnRequest, reply: TurnReply
-) -> None:
-    from rushlight.cli.lab_input import working
-    from rushlight.lab.parity.exchanges import export_record
-    from rushlight.lab.replay import Exchange
-
-    if reply.withdrawn or reply.finish_reason == "error":
-        return
-    with working() as (cancel, on_progress), service.use(model, cancel) as loaded:
-        record = export_record(loaded, model, Exchange.of(request, reply), cancel, on_progress)
-    try:
-        path.write_text(record.to_json(), encoding="utf-8")
-    except OSError as error:
-        raise RushlightError(f"Cannot write {path}: {error.strerror}.") from error
+def _check_input_readers(prompt: str | None, flags: dict[str, Any]) -> bool:
+    """Whether an argument asks for standard input. Only one may."""
+    named = [("--attach", path) for path in flags["attached"]]
+    named += [
+        ("the prompt", prompt),
+        ("--schema", flags["schema"]),
+        ("--grammar", flags["grammar"]),
+    ]
+    require_one_reader([name for name, value in named if value == "-"])
+    return any(value in ("-", "/dev/stdin") for _, value in named)
 
 
 def _read_prompt(prompt: str, *, may_be_empty: bool) -> str:

@@ -37,7 +37,6 @@ _ANSWERS: dict[str, Answer] = {"yes": "once", "no": "deny", "chat": "chat", "alw
 
 @dataclasses.dataclass
 class Output:
-    context_length: int
     as_json: bool
     allow_calls: bool
     after_reply: Callable[[TurnRequest, TurnReply], None] | None = None

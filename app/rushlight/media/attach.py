@@ -6,6 +6,7 @@ Nothing here parses a document: `rushlight.documents.readers` does, and then com
 import codecs
 import os
 from pathlib import Path
+from typing import BinaryIO
 
 from rushlight.errors import RushlightError
 from rushlight.media.attachment import MAX_FILE_BYTES, MAX_TEXT_BYTES, Attachment, digest_of
@@ -41,11 +42,19 @@ def read_file(path: Path) -> tuple[bytes, str]:
     try:
         _require_size(name, path.stat().st_size, MAX_FILE_BYTES, "a file")
         with path.open("rb") as file:
-            data = file.read(MAX_FILE_BYTES + 1)
+            return read_stream(file, name), name
     except OSError as error:
         raise RushlightError(f"Cannot read {name or path}: {error.strerror}.") from error
+
+
+def read_stream(stream: BinaryIO, name: str) -> bytes:
+    """To its end, unless it passes the limit for a file."""
+    try:
+        data = stream.read(MAX_FILE_BYTES + 1)
+    except OSError as error:
+        raise RushlightError(f"Cannot read {name}: {error.strerror}.") from error
     _require_size(name, len(data), MAX_FILE_BYTES, "a file")
-    return data, name
+    return data
 
 
 def attach_bytes(data: bytes, name: str, encoding: str | None = None) -> Attachment:

@@ -44,7 +44,17 @@ class FileReader:
         cancel: Event | None = None,
         on_progress: OnReading | None = None,
     ) -> Attachment:
-        return self._attach(path, attach_bytes, encoding, cancel, on_progress)
+        return self.attach_data(*read_file(path), encoding, cancel, on_progress)
+
+    def attach_data(
+        self,
+        data: bytes,
+        name: str,
+        encoding: str | None,
+        cancel: Event | None,
+        on_progress: OnReading | None,
+    ) -> Attachment:
+        return self._attach(data, name, attach_bytes, encoding, cancel, on_progress)
 
     def attach_text(
         self,
@@ -55,17 +65,17 @@ class FileReader:
         on_progress: OnReading | None = None,
     ) -> Attachment:
         """Raises `NotText` for a picture or a clip too, and does not decode it."""
-        return self._attach(path, attach_text, encoding, cancel, on_progress)
+        return self._attach(*read_file(path), attach_text, encoding, cancel, on_progress)
 
     def _attach(
         self,
-        path: Path,
+        data: bytes,
+        name: str,
         attach_other: Callable[[bytes, str, str | None], Attachment],
         encoding: str | None,
         cancel: Event | None,
         on_progress: OnReading | None,
     ) -> Attachment:
-        data, name = read_file(path)
         if not data or not (container := container_of(data, name)):
             try:
                 return attach_other(data, name, encoding)
