@@ -9,6 +9,7 @@ from rushlight.ui.markdown import stream
 from rushlight.ui.markdown.blocks import parse
 from rushlight.ui.markdown.stream import BlockStream
 from rushlight.ui.markdown.view import TextView
+from tests.ui.text_views import copied, settle, view_of
 
 PIECES = [
     *(
@@ -29,24 +30,10 @@ PIECES = [
     ),
     *("- ", "> ", "# ", "```", "```py\n", "~~~", "---", "===", "**", "`", "$$", "\\[", "\\]", "|"),
     *("a | b\n", "-|-\n", "| a | b |\n|---|--:|\n", "| 1 | 2 |\n", "[x](http://a.b)", "x = 1\n"),
+    *("$x$", "$", "$$y$$", "\\(", "\\)", "[ ] ", "<br>"),
 ]
 documents = st.lists(st.sampled_from(PIECES), min_size=8, max_size=45).map("".join)
 steps = st.integers(1, 9)
-
-
-def view_of(text, step=None):
-    view = TextView("Reply")
-    for end in range(0, len(text), step) if step else ():
-        view.show_text(text[:end], finished=False)
-    view.show_text(text)
-    view.fit(600)
-    return view
-
-
-def copied(view):
-    view.selectAll()
-    view.copy()
-    return QApplication.clipboard().text()
 
 
 @settings(max_examples=400)
@@ -161,10 +148,12 @@ def test_code_is_coloured_and_copied_exactly(qtbot):
 def test_a_selection_survives_streaming(qapp, start):
     view = TextView("Reply")
     view.show_text(start, finished=False)
+    settle(view)
     view.setTextCursor(view.document().find("these words"))
     text = start + "** and more.\n\n- one\n- two"
     for end in range(len(start), len(text) + 1):
         view.show_text(text[:end], finished=end == len(text))
+        settle(view)
         assert view.textCursor().selectedText() == "these words"
 
 

@@ -1,14 +1,18 @@
-"""What a QTextDocument cannot draw: rounded panels behind code, quote bars and rules."""
+"""What a QTextDocument cannot draw: rounded panels behind code, quote bars, rules, formulas."""
 
 import bisect
+from collections.abc import Iterator
 
-from PySide6.QtCore import QRect, QRectF, Qt
+from PySide6.QtCore import QPointF, QRect, QRectF, Qt
 from PySide6.QtGui import QColor, QPainter, QTextBlock, QTextDocument
 
 from rushlight.ui.controls.theme import font
 from rushlight.ui.markdown.document import DocumentWriter, Written
 from rushlight.ui.markdown.formats import CODE_HEADER, CODE_PADDING, Formats, is_right_to_left
 from rushlight.ui.markdown.highlight import CodeRegion
+from rushlight.ui.markdown.lines import Line
+from rushlight.ui.markdown.pacer import shared_pacer
+from rushlight.ui.markdown.pictures import FormulaPicture, Picture, TaskBox
 
 _CORNER, _BAR_WIDTH = 10, 3
 
@@ -27,11 +31,7 @@ class Backdrop:
         for region in self._writer.regions:
             self._paint_panel(painter, region, exposed, width)
         written = self._writer.written
-        first, last = (
-            bisect.bisect(written, float(edge), key=lambda each: self.line_area(each.line).top())
-            for edge in (exposed.top(), exposed.bottom())
-        )
-        for index in range(max(0, first - 1), min(last + 1, len(written))):
+        for index in self._in_sight(exposed):
             block = written[index].block
             if block.kind == "rule":
                 middle = round(self.line_area(written[index].line).center().y())
@@ -40,6 +40,48 @@ class Backdrop:
                 self._paint_quote_bars(painter, index, width)
             if block.kind != "code":
                 self._paint_inline_code(painter, written[index])
+
+    def paint_pictures(self, painter: QPainter, exposed: QRect, ratio: float) -> bool:
+        """They go over the text and its selection. Returns whether there was time for all."""
+        painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+        pacer, is_complete = shared_pacer(), True
+        lines = (line for at in self._in_sight(exposed) for line in self._writer.written[at].lines)
+        for line in lines:
+            for picture, piece, origin in self._picture_places(line):
+                if not -picture.descent - 32 < origin.y() - exposed.top():
+                    continue
+                if origin.y() - picture.ascent - 32 > exposed.bottom():
+                    break
+                if isinstance(picture, TaskBox):
+                    picture.paint(painter, origin)
+                elif isinstance(picture, FormulaPicture):
+                    if not (picture.is_drawn(ratio) or pacer.has_time(small=True)):
+                        is_complete = False
+                        continue
+                    with pacer.working():
+                        picture.paint(painter, piece, origin, ratio)
+        return is_complete
+
+    def _picture_places(self, line: Line) -> Iterator[tuple[Picture, int, QPointF]]:
+        """Each piece, with its left end on the baseline."""
+        runs = [(run.first_piece, run.picture) for run in line.runs if run.picture]
+        if not runs:
+            return
+        paragraph = self._document.findBlockByNumber(line.number)
+        corner = self._layout.blockBoundingRect(paragraph).topLeft()
+        for start, picture in runs:
+            for piece in range(len(picture.widths)):
+                row = paragraph.layout().lineForTextPosition(start + piece)
+                left = row.cursorToX(start + piece)[0]  # type: ignore[index]
+                yield picture, piece, corner + QPointF(left, row.y() + row.ascent())
+
+    def _in_sight(self, exposed: QRect) -> range:
+        written = self._writer.written
+        first, last = (
+            bisect.bisect(written, float(edge), key=lambda each: self.line_area(each.line).top())
+            for edge in (exposed.top(), exposed.bottom())
+        )
+        return range(max(0, first - 1), min(last + 1, len(written)))
 
     def _paint_panel(
         self, painter: QPainter, region: CodeRegion, exposed: QRect, width: int
@@ -58,7 +100,7 @@ class Backdrop:
         painter.setPen(QColor(colors.muted))
         painter.setFont(self._caption_font)
         caption = QRect(left + CODE_PADDING, top, panel.width() - 60, CODE_HEADER - 2)
-        painter.drawText(caption, Qt.AlignmentFlag.AlignVCenter, region.language or "text")
+        painter.drawText(caption, Qt.AlignmentFlag.AlignVCenter, region.language[:200] or "text")
 
     def _paint_quote_bars(self, painter: QPainter, index: int, width: int) -> None:
         this, *following = self._writer.written[index : index + 2]

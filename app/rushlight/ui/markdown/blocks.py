@@ -9,6 +9,7 @@ from typing import Literal, NamedTuple
 from markdown_it.token import Token
 
 from rushlight.ui.markdown.dialect import ReplyMarkdown
+from rushlight.ui.markdown.formulas.delimiters import Formula, match_formula
 
 Kind = Literal["text", "heading", "code", "formula", "rule", "row"]
 
@@ -16,18 +17,25 @@ _ADDRESS = re.compile(
     r"https?://(?:[\w\-~:/?#@!$&*+,;=%.]|\([\w\-.%]*\))*(?:[\w/=#\-]|\(\w*\))", re.A
 )
 _BULLETS = "•◦▪"
+_TASK = re.compile(r"\[([ xX])\](?: +|$)")
+_LINE_BREAK_TAG = re.compile(r" ?<br ?/?> ?", re.IGNORECASE)
+TO_DO, DONE = "☐", "☑"
 
 
 class Span(NamedTuple):
     text: str
     styles: frozenset[str] = frozenset()
-    """Any of `strong`, `em`, `s` and `code`."""
+    """Any of `strong`, `em`, `s` and `code`. A `formula` is its source, and a `box` a task's."""
     link: str = ""
 
 
 class TableCell(NamedTuple):
     spans: tuple[Span, ...]
     align: str
+
+    @property
+    def text(self) -> str:
+        return "".join(span.text for span in self.spans)
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,7 +45,7 @@ class Block:
     containers: str = ""
     """What it lies in, from the outside: `>` for a quote and `-` for a list item."""
     marker: str = ""
-    """The bullet or number, on the first block of a list item."""
+    """The bullet, number or box, on the first block of a list item."""
     opens: bool = True
     """False for the later lines of a code block and the later rows of a table."""
     level: int = 0
@@ -62,6 +70,8 @@ class Parsed:
     run: ParsePoint | None = None
     """Where the blocks that end the list begin to stand for one line each, with no bearing on
     their neighbours: the later lines of a fence, or the later rows of a table."""
+    last_words: int | None = None
+    """The line on which the last block begins, unless that is code."""
 
 
 def parse(source: str) -> Parsed:
@@ -92,6 +102,8 @@ class _Flattener:
             line = token.map[0] if token.map else line
             if token.map and token.level == (token.type == "list_item_open"):
                 parsed.fresh_starts.append(ParsePoint(line, len(parsed.blocks)))
+            if token.type in ("inline", "formula", "fence", "code_block"):
+                parsed.last_words = line if token.type in ("inline", "formula") else None
             match token.type:
                 case "blockquote_open" | "list_item_open":
                     self._enter(token)
@@ -99,11 +111,11 @@ class _Flattener:
                     self._show_waiting_marker()
                     self._containers = self._containers[:-1]
                 case "paragraph_open":
-                    self._add("text", _spans(tokens[index + 1]))
+                    self._add_paragraph(self._with_task_box(_spans(tokens[index + 1])))
                 case "heading_open":
                     self._add("heading", _spans(tokens[index + 1]), level=int(token.tag[1]))
                 case "formula":
-                    self._add("formula", (Span(token.content),))
+                    self._add_formula(token.content)
                 case "hr":
                     self._add("rule")
                 case "fence" | "code_block":
@@ -113,7 +125,7 @@ class _Flattener:
                     rows = 0
                 case "th_open" | "td_open":
                     align = str(token.attrs.get("style", "")).removeprefix("text-align:")
-                    cells.append(TableCell(_spans(tokens[index + 1]), align))
+                    cells.append(TableCell(_with_line_breaks(_spans(tokens[index + 1])), align))
                 case "tr_close":
                     self._add_row(tuple(cells), rows, line)
                     cells, rows = [], rows + 1
@@ -136,6 +148,41 @@ class _Flattener:
     def _add(self, kind: Kind, spans: tuple[Span, ...] = (), level: int = 0) -> None:
         self._parsed.blocks.append(Block(kind, spans, self._containers, self._marker, level=level))
         self._parsed.run, self._marker = None, ""
+
+    def _with_task_box(self, spans: tuple[Span, ...]) -> tuple[Span, ...]:
+        begins_plainly = self._marker and spans and spans[0] == Span(spans[0].text)
+        task = _TASK.match(spans[0].text) if begins_plainly else None
+        if task is None:
+            return spans
+        box, rest = TO_DO if task[1] == " " else DONE, spans[0].text[task.end() :]
+        if self._marker not in _BULLETS:
+            return Span(box, frozenset(["box"])), Span(f" {rest}"), *spans[1:]
+        self._marker = box
+        return Span(rest), *spans[1:]
+
+    def _add_paragraph(self, spans: tuple[Span, ...]) -> None:
+        """A displayed formula with a line to itself becomes a block of its own."""
+        new_line, start = Span("\n"), 0
+        padded = new_line, *spans, new_line
+        for index, span in enumerate(spans):
+            is_alone = padded[index] == new_line == padded[index + 2]
+            if is_alone and "formula" in span.styles and Formula.of(span.text).displayed:
+                if start < index - 1:
+                    self._add("text", spans[start : index - 1])
+                self._add("formula", (span,))
+                start = index + 2
+        if start < len(spans) or not start:
+            self._add("text", spans[start:])
+
+    def _add_formula(self, lines: str) -> None:
+        lines = lines.strip()
+        source = match_formula(lines, 0, len(lines))
+        if not source:
+            self._add("text", (Span(lines, frozenset(["code"])),))
+            return
+        self._add("formula", (Span(source, frozenset(["formula"])),))
+        if rest := lines[len(source) :].strip():
+            self._add("text", _spans(_dialect().parseInline(rest)[0]))
 
     def _add_code(self, token: Token, line: int) -> None:
         self._show_waiting_marker()
@@ -171,12 +218,24 @@ def _spans(inline: Token) -> tuple[Span, ...]:
                 spans.append(Span("\n"))
             case "code_inline":
                 spans.append(Span(token.content, frozenset([*styles, "code"]), link))
+            case "formula":
+                spans.append(Span(token.content, frozenset([*styles, "formula"]), link))
             case "image":  # Never fetched: it is a link to the picture.
                 address = str(token.attrs["src"])
                 spans.append(Span(token.content or address or "![]()", frozenset(styles), address))
             case _ if token.content:
                 spans += _with_bare_links(Span(token.content, frozenset(styles), link))
-    return tuple(spans)
+    return tuple(span for span in spans if span.text)
+
+
+def _with_line_breaks(spans: tuple[Span, ...]) -> tuple[Span, ...]:
+    """A cell has no other way to hold two lines. Elsewhere the tag is text, like all HTML."""
+    return tuple(
+        span
+        if span.styles & {"code", "formula"}
+        else span._replace(text=_LINE_BREAK_TAG.sub("\n", span.text))
+        for span in spans
+    )
 
 
 def _with_bare_links(span: Span) -> Iterator[Span]:

@@ -1,24 +1,20 @@
 """CommonMark with tables, changed wherever the standard would lose a character of a reply.
 
-Backslashes, entities, HTML and link definitions are text. So are formulas, the stars in `2*3*4`,
-and the cells of a row that has more of them than its header.
+Backslashes, entities, HTML and link definitions are text. So are the stars in `2*3*4`, and the
+cells of a row that has more of them than its header. Formulas are kept whole.
 """
 
 import re
 from itertools import chain, pairwise, repeat
 
-from markdown_it import MarkdownIt, rules_block
+from markdown_it import MarkdownIt, rules_block, rules_inline
 from markdown_it.rules_block import StateBlock
 from markdown_it.rules_inline import StateInline
 
+from rushlight.ui.markdown.formulas.delimiters import DELIMITED, match_formula
+from rushlight.ui.markdown.limits import MOST_CELLS, MOST_COLUMNS, TooIntricate
+
 _SAFE_LINK = re.compile(r"https?://|mailto:", re.IGNORECASE)
-_FORMULA = re.compile(
-    r"""\$\$[^$`]+\$\$
-    | \$(?![\s*])[^$`\n]+(?<![\s*])\$(?!\d)  # The conditions tell a formula from two prices.
-    | \\\((?:(?!\\[()]).)+\\\)
-    | \\\[(?:(?!\\[\[\]]).)+\\\]""",
-    re.VERBOSE | re.DOTALL,
-)
 _LITERAL = re.compile(
     r"""\\[!-/:-@\[-_{-~]
     | (?<=[A-Za-z0-9)\]])\*+(?=[A-Za-z0-9(]) | (?<=\w)\*(?=-\w)
@@ -26,7 +22,13 @@ _LITERAL = re.compile(
     re.VERBOSE,
 )
 _DISPLAY_OPENING = re.compile(r"\$\$(?=\s|\\|$)|\\\[|\\begin\{[a-z]+\*?\}")
-_CELL_PIECE = re.compile(rf"`[^`]*` | {_FORMULA.pattern} | \\. | .", re.VERBOSE | re.DOTALL)
+_CELL_PIECE = re.compile(rf"`[^`]*` | {DELIMITED.pattern} | \\. | .", re.VERBOSE | re.DOTALL)
+# The parser would search the rest of the paragraph again from every opening bracket.
+_LINK_LABEL = re.compile(r"!?\[(?:[^\[\]]|\[[^\[\]]*+\])*+\]\(")
+_EAST_ASIAN = re.compile(
+    r"[\u1100-\u11ff\u2e80-\u2fff\u3001-\ua4cf\uac00-\ud7af\uf900-\ufaff\ufe30-\ufe4f"
+    r"\uff00-\uffef\U00020000-\U0003ffff]"
+)
 _DEEPEST_LEVEL = 24
 
 
@@ -38,7 +40,11 @@ class ReplyMarkdown(MarkdownIt):
     def __init__(self) -> None:
         super().__init__("js-default", {"html": False})
         self.disable(["escape", "entity", "reference"])
-        self.inline.ruler.after("text", "literal", _literal)
+        self.inline.ruler.after("text", "formula", _inline_formula)
+        self.inline.ruler.after("formula", "literal", _literal)
+        self.inline.ruler.at("emphasis", _emphasis)
+        self.inline.ruler.at("link", _link)
+        self.inline.ruler.disable(["image", "strikethrough"])
         interrupts = ["paragraph", "blockquote"]
         self.block.ruler.at("table", _table, {"alt": ["paragraph"]})
         self.block.ruler.before("table", "too_deep", _too_deep)
@@ -48,15 +54,44 @@ class ReplyMarkdown(MarkdownIt):
         return is_safe_link(url)
 
 
+def _inline_formula(state: StateInline, silent: bool) -> bool:
+    source = match_formula(state.src, state.pos, state.posMax)
+    if source and not silent:
+        state.push("formula", "", 0).content = source
+    state.pos += len(source)
+    return bool(source)
+
+
 def _literal(state: StateInline, silent: bool) -> bool:
-    place = state.src, state.pos, state.posMax
-    found = _FORMULA.match(*place) or _LITERAL.match(*place)
+    found = _LITERAL.match(state.src, state.pos, state.posMax)
     if found is None:
         return False
     if not silent:
-        state.push("text", "", 0).content = found.group()
+        # A model that writes formulas escapes its prices.
+        is_price = found.group() == "\\$" and state.src[found.end() : found.end() + 1].isdigit()
+        state.push("text", "", 0).content = "$" if is_price else found.group()
     state.pos = found.end()
     return True
+
+
+def _emphasis(state: StateInline, silent: bool) -> bool:
+    """CommonMark wants a space outside a mark that has punctuation inside. CJK has no spaces."""
+    start, known = state.pos, len(state.delimiters)
+    kinds = rules_inline.emphasis, rules_inline.strikethrough
+    if not any(kind.tokenize(state, silent) for kind in kinds):
+        return False
+    before, after = state.src[start - 1 : start] or " ", state.src[state.pos : state.pos + 1] or " "
+    if state.src[start] != "_" and _EAST_ASIAN.search(before + after):
+        for delimiter in state.delimiters[known:]:
+            delimiter.open |= not after.isspace()
+            delimiter.close |= not before.isspace()
+    return True
+
+
+def _link(state: StateInline, silent: bool) -> bool:
+    if not _LINK_LABEL.match(state.src, state.pos, state.posMax):
+        return False
+    return rules_inline.link(state, silent) or rules_inline.image(state, silent)
 
 
 def _line(state: StateBlock, number: int) -> str:
@@ -94,8 +129,20 @@ def _too_deep(state: StateBlock, start: int, end: int, silent: bool) -> bool:
 
 def _table(state: StateBlock, start: int, end: int, silent: bool) -> bool:
     first_token = len(state.tokens)
-    if not rules_block.table(state, start, end, silent):
-        return False
+    is_table = rules_block.table(state, start, end, True)
+    if silent or not is_table:
+        return is_table
+    # The parser fills short rows with empty cells, so a few characters can make very many.
+    columns, room = (
+        _line(state, start + 1).strip("| \t").count("|") + 1,
+        state.env.get("room", MOST_CELLS),
+    )
+    if columns > MOST_COLUMNS:
+        raise TooIntricate
+    rules_block.table(state, start, min(end, start + 2 + room // columns), False)
+    state.env["room"] = room - columns * (state.line - start - 1)
+    if state.env["room"] < 0:
+        raise TooIntricate
     cells = []
     for token in state.tokens[first_token:]:
         if token.type == "inline":

@@ -9,7 +9,6 @@ from PySide6.QtGui import (
     QTextBlockFormat,
     QTextCharFormat,
     QTextFrameFormat,
-    QTextLength,
     QTextOption,
     QTextTableCellFormat,
     QTextTableFormat,
@@ -32,14 +31,18 @@ def is_right_to_left(text: str) -> bool:
     return next(kinds, "L") != "L"
 
 
+def _prose(spans: tuple[Span, ...]) -> str:
+    return "".join(span.text for span in spans if "formula" not in span.styles)
+
+
 class Formats:
     def __init__(self, colors: Colors, em: int, *, muted: bool) -> None:
-        self.colors, self._em, self._muted = colors, em, muted
+        self.colors, self.em, self._muted = colors, em, muted
         self._code_families = code_families()
 
     def indent(self, containers: str) -> float:
         quotes = containers.count(">")
-        return self._em * (quotes * QUOTE_INDENT + (len(containers) - quotes) * LIST_INDENT)
+        return self.em * (quotes * QUOTE_INDENT + (len(containers) - quotes) * LIST_INDENT)
 
     def gap(self, previous: Block | None, block: Block) -> float:
         """The room above a block, with that for the edges of code blocks."""
@@ -57,16 +60,16 @@ class Formats:
             ems = 0.95
         elif block.marker and "-" in previous.containers:
             ems = 0.3
-        return round(ems * self._em) + header + (CODE_PADDING if previous.kind == "code" else 0)
+        return round(ems * self.em) + header + (CODE_PADDING if previous.kind == "code" else 0)
 
     def paragraph(self, previous: Block | None, block: Block) -> QTextBlockFormat:
         code = block.kind == "code"
-        result = self._directed("" if code else block.text)
+        result = self._directed("" if code else _prose(block.spans))
         leftward = result.layoutDirection() == Qt.LayoutDirection.RightToLeft
         result.setTopMargin(self.gap(previous, block))
         # Extra distance, unlike a proportional height, leaves room for taller scripts.
         result.setLineHeight(
-            round(self._em * (0.22 if code else 0.33)),
+            round(self.em * (0.22 if code else 0.33)),
             QTextBlockFormat.LineHeightTypes.LineDistanceHeight.value,
         )
         indent = self.indent(block.containers)
@@ -78,24 +81,26 @@ class Formats:
         else:
             result.setLeftMargin(indent)
         if block.marker:
-            hang = self._em * LIST_INDENT
-            result.setTextIndent(-hang + (0.35 * self._em if len(block.marker) == 1 else 0))
+            hang = self.em * LIST_INDENT
+            result.setTextIndent(-hang + (0.35 * self.em if len(block.marker) == 1 else 0))
             # Qt swaps the two kinds of tab in a right-to-left paragraph.
             kind = QTextOption.TabType.RightTab if leftward else QTextOption.TabType.LeftTab
             stops = hang, 1.5 * hang, 2 * hang
             result.setTabPositions([QTextOption.Tab(stop, kind) for stop in stops])
+        if block.kind == "formula" and not block.marker:
+            result.setAlignment(Qt.AlignmentFlag.AlignHCenter)
         result.setHeadingLevel(block.level)
         return result
 
     def span(self, block: Block, span: Span) -> QTextCharFormat:
         result = QTextCharFormat()
         scale = _HEADING_SCALES.get(block.level, 1.0)
-        if block.kind in ("code", "formula") or "code" in span.styles:
+        if block.kind == "code" or span.styles & {"code", "formula"}:
             result.setFontFamilies(self._code_families)
             result.setFontFixedPitch(True)
             scale *= 0.88
         if scale != 1:
-            result.setProperty(QTextCharFormat.Property.FontPixelSize, round(self._em * scale))
+            result.setProperty(QTextCharFormat.Property.FontPixelSize, round(self.em * scale))
         if "strong" in span.styles or block.level or (block.kind == "row" and block.opens):
             result.setFontWeight(QFont.Weight.DemiBold)
         if "em" in span.styles:
@@ -107,24 +112,31 @@ class Formats:
             result.setAnchorHref(span.link)
             result.setToolTip(plain_tooltip(span.link))
             result.setFontUnderline(True)
-            result.setForeground(QColor(self.colors.accent))
-        elif self._muted or ">" in block.containers:
-            result.setForeground(QColor(self.colors.muted))
+        if (color := self.color(block, span)) != self.colors.ink:
+            result.setForeground(QColor(color))
         return result
+
+    def color(self, block: Block, span: Span) -> str:
+        if span.link:
+            return self.colors.accent
+        return self.colors.muted if self._muted or ">" in block.containers else self.colors.ink
+
+    def text_size(self, block: Block) -> float:
+        return self.em * _HEADING_SCALES.get(block.level, 1.0)
 
     def table(self, previous: Block | None, header: Block) -> QTextTableFormat:
         result = QTextTableFormat()
         result.setBorder(0)
         result.setBorderCollapse(True)
         result.setCellSpacing(0)
-        result.setCellPadding(round(self._em * 0.5))
-        result.setWidth(QTextLength(QTextLength.Type.PercentageLength, 100))
         result.setTopMargin(self.gap(previous, header))
         result.setLeftMargin(self.indent(header.containers))
         return result
 
     def cell(self, row: Block) -> QTextTableCellFormat:
         result = QTextTableCellFormat()
+        result.setTopPadding(round(self.em * 0.5))
+        result.setBottomPadding(round(self.em * 0.5))
         result.setBottomBorder(1)
         result.setBottomBorderStyle(QTextFrameFormat.BorderStyle.BorderStyle_Solid)
         result.setBottomBorderBrush(QColor(self.colors.border))
@@ -133,7 +145,7 @@ class Formats:
         return result
 
     def cell_paragraph(self, cell: TableCell) -> QTextBlockFormat:
-        result = self._directed("".join(span.text for span in cell.spans))
+        result = self._directed(_prose(cell.spans))
         if cell.align in _CELL_ALIGNMENTS:
             result.setAlignment(_CELL_ALIGNMENTS[cell.align] | Qt.AlignmentFlag.AlignAbsolute)
         return result

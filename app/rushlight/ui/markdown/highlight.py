@@ -118,7 +118,7 @@ def _lex(
             if number:
                 yield ranges, not _is_a(kind, String) and not _is_a(kind, Comment.Multiline)
                 ranges, column = [], 0
-            length = len(piece.encode("utf-16-le")) // 2
+            length = len(piece.encode("utf-16-le", "surrogatepass")) // 2
             if meaning := _meaning(kind):
                 colored = QTextLayout.FormatRange()
                 colored.start, colored.length = column, length

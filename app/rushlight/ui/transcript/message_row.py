@@ -1,6 +1,5 @@
 """One message: a bubble for the user's, bare text for a reply. Its parts stack top to bottom."""
 
-import math
 from collections.abc import Callable
 from functools import partial
 
@@ -10,7 +9,7 @@ from PySide6.QtWidgets import QLabel, QPushButton
 
 from rushlight.ui.controls.theme import colors
 from rushlight.ui.controls.widgets import button, discard, label
-from rushlight.ui.markdown.view import TextView
+from rushlight.ui.markdown.view import Reshaped, TextView
 from rushlight.ui.session.live_turn import THINKING
 from rushlight.ui.transcript.editor import MessageEditor, OpenEdit
 from rushlight.ui.transcript.folding import few_lines, one_line, opening
@@ -120,6 +119,10 @@ class MessageRow(Row):
         if self._fitted is None or self._fitted[0] != width:
             self._fitted = width, self._stack(width)
         return self._fitted[1]
+
+    def customEvent(self, event: QEvent) -> None:
+        if isinstance(event, Reshaped):
+            self._fitted = None
 
     def enterEvent(self, event: QEnterEvent) -> None:
         self.footer.reveal(True)
@@ -260,7 +263,7 @@ class MessageRow(Row):
 
     def _place_bubble(self, top: int, right: int) -> int:
         self.body.fit(round(right * _BUBBLE_SHARE) - 2 * _BUBBLE_SIDE)
-        needed = math.ceil(self.body.document().idealWidth()) + 1
+        needed = self.body.needed_width()
         unfold = self._unfold if self._unfold and not self._unfold.isHidden() else None
         height = self.body.fit(max(needed, 180 if unfold else 4)) + 2 * _BUBBLE_TOP
         width = self.body.width() + 2 * _BUBBLE_SIDE

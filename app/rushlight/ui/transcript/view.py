@@ -4,11 +4,12 @@ import bisect
 from collections.abc import Callable
 from itertools import accumulate
 
-from PySide6.QtCore import QPoint, QSignalBlocker, Qt, Signal
+from PySide6.QtCore import QEvent, QPoint, QSignalBlocker, Qt, Signal
 from PySide6.QtGui import QKeyEvent, QResizeEvent
 from PySide6.QtWidgets import QAbstractScrollArea, QApplication, QFrame, QWidget
 
 from rushlight.ui.controls.widgets import IconButton, discard, frame
+from rushlight.ui.markdown.view import Reshaped
 
 COLUMN_WIDTH, SIDE_PADDING = 736, 24
 
@@ -108,6 +109,16 @@ class Transcript(QAbstractScrollArea):
             self._place(self._visible_tops() if self.keys else {})
         finally:
             self._arranging = False
+
+    def customEvent(self, event: QEvent) -> None:
+        if not isinstance(event, Reshaped):
+            return
+        self.arrange()
+        if event.reveal is not None:
+            top = event.view.mapTo(self.viewport(), event.reveal.topLeft()).y()
+            if not 0 <= top < self.viewport().height() - _FOCUS_MARGIN:
+                self._offset += top - 2 * _FOCUS_MARGIN
+            self.hold_still()
 
     def resizeEvent(self, event: QResizeEvent) -> None:
         self.arrange()

@@ -1,0 +1,1 @@
+"""TeX formulas: finding them in a reply, and typesetting them in a child process."""

@@ -1,0 +1,21 @@
+"""The words of a reply as a view shows them, with no need of a view."""
+
+from collections.abc import Iterable
+from functools import lru_cache
+
+from rushlight.ui.markdown.blocks import Block
+from rushlight.ui.markdown.content import Content
+
+
+@lru_cache(maxsize=256)
+def plain_words(markdown: str) -> str:
+    """Formulas are their source, and a tab lies between cells. Past a limit, it is the text."""
+    content = Content(markdown=True)
+    content.take(markdown, finished=True)
+    while content.is_markdown and not content.is_current:
+        content.step()
+    return words_of(content.blocks) if content.is_markdown else markdown
+
+
+def words_of(blocks: Iterable[Block]) -> str:
+    return "\n".join("\t".join(cell.text for cell in each.cells) or each.text for each in blocks)
