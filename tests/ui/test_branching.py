@@ -97,3 +97,17 @@ def test_a_message_is_sent_without_reading_the_other_branches(launch):
     app.store.database.rows("UPDATE messages SET generation = '{' WHERE id = ?", hidden)
     app.ask("more")
     assert app.saved() == ["q", "Second", "more", "Third"]
+
+
+def test_the_title_and_the_model_notice_follow_the_version_on_show(launch):
+    app = launch("A")
+    app.ask("tides")
+    app.window.picker.choose("beta")
+    app.press("Ctrl+Shift+E")
+    app.row(0).editor.input.set_text("moons")
+    app.press("Return")
+    app.settle()
+    app.click("Previous version", app.row(0))
+    assert app.titles()[-1] == "tides" and "alpha" in app.notices.text("original model")
+    app.click("Next version", app.row(0))
+    assert app.titles()[-1] == "moons" and not app.notices.text("original model")

@@ -170,8 +170,11 @@ class WindowFrame(QMainWindow):
         hit = listed.chats.hit(listed.currentIndex()) if listed.hasFocus() else None
         self.sidebar.begin_rename(hit.chat.id if hit else self.page.chat_id)
 
+    def neighbour(self, step: int) -> int | None:
+        return self.sidebar.neighbour(self.page.chat_id, step)
+
     def open_neighbour(self, step: int) -> None:
-        if chat_id := self.sidebar.neighbour(self.page.chat_id, step):
+        if chat_id := self.neighbour(step):
             self.page.open(chat_id)
 
     def focusNextPrevChild(self, forward: bool) -> bool:
@@ -193,6 +196,7 @@ class WindowFrame(QMainWindow):
         page.composer.tools.clicked.connect(lambda: self.toggle_settings_page("Tools"))
         page.composer.format.clicked.connect(lambda: self.toggle_settings_page("Format"))
         page.conversation.open_requested.connect(page.open)
+        page.conversation.branch_changed.connect(self.sidebar.refresh)
         page.attached.offer_taken.connect(self._take_offer)
         self.picker.manager_requested.connect(self.show_models)
         self.sidebar.models.clicked.connect(self.show_models)

@@ -3,15 +3,18 @@
 import sys
 from collections.abc import Callable
 from functools import partial
+from typing import Literal
 
 from PySide6.QtGui import QAction, QKeySequence
 from PySide6.QtWidgets import QApplication, QMenu
 
 from rushlight.chat.tools.permissions import Answer
 from rushlight.history.records import StoredMessage
+from rushlight.ui.availability import enable_when
 from rushlight.ui.frame import WindowFrame
 from rushlight.ui.session.preference_editor import PreferenceEditor
 from rushlight.ui.session.preferences import shown
+from rushlight.ui.text_commands import TextCommand, TextCommands
 
 Standard = QKeySequence.StandardKey
 
@@ -30,10 +33,18 @@ def add_menus(window: WindowFrame) -> None:
     about.setMenuRole(QAction.MenuRole.AboutRole)
 
 
-def _add(menu: QMenu, text: str, act: Callable[[], object], *keys: str | Standard) -> QAction:
+def _add(
+    menu: QMenu,
+    text: str,
+    act: Callable[[], object],
+    *keys: str | Standard,
+    when: Callable[[], object] | None = None,
+) -> QAction:
     action = menu.addAction(text)
     action.setShortcuts([QKeySequence(key) for key in keys])
     action.triggered.connect(lambda: act())
+    if when:
+        enable_when(menu, action, when)
     return action
 
 
@@ -66,6 +77,9 @@ def _fill_file(menu: QMenu, window: WindowFrame) -> None:
         window.show_chat()
         page.composer.microphone.toggle()
 
+    def export(extension: Literal["md", "json"]) -> None:
+        commands.export(page.chat_id, extension)
+
     _add(menu, "&New chat", commands.new, Standard.New)
     menu.addSeparator()
     _add(menu, "&Attach files…", page.choose_files, Standard.Open)
@@ -74,26 +88,24 @@ def _fill_file(menu: QMenu, window: WindowFrame) -> None:
     _add(menu, "&Dictate or record, or stop", dictate, "Ctrl+D", "Ctrl+Shift+A")
     menu.addSeparator()
     _add(menu, "&Import a chat…", commands.import_file, "Ctrl+Shift+O")
-    _add(menu, "Export as &Markdown…", lambda: commands.export(page.chat_id, "md"), Standard.Save)
-    _add(menu, "Export as &JSON…", lambda: commands.export(page.chat_id, "json"), "Ctrl+Shift+S")
+    _add(menu, "Export as &Markdown…", partial(export, "md"), Standard.Save, when=page.has_content)
+    _add(menu, "Export as &JSON…", partial(export, "json"), "Ctrl+Shift+S", when=page.has_content)
     menu.addSeparator()
     _add(menu, "&Quit", window.close, "Ctrl+Q", "Ctrl+W").setMenuRole(QAction.MenuRole.QuitRole)
 
 
 def _fill_edit(menu: QMenu, window: WindowFrame) -> None:
-    def on_focused(method: str) -> None:
-        if act := getattr(window.focusWidget(), method, None):
-            act()
-
-    for text, method, keys in (
+    texts = TextCommands(window, window.page.composer.input)
+    items: tuple[tuple[str, TextCommand, Standard], ...] = (
         ("&Undo", "undo", Standard.Undo),
         ("&Redo", "redo", Standard.Redo),
         ("Cu&t", "cut", Standard.Cut),
         ("&Copy", "copy", Standard.Copy),
         ("&Paste", "paste", Standard.Paste),
         ("Select &all", "selectAll", Standard.SelectAll),
-    ):
-        _add(menu, text, partial(on_focused, method), keys)
+    )
+    for text, command, keys in items:
+        _add(menu, text, partial(texts.run, command), keys, when=partial(texts.can, command))
     menu.addSeparator()
     _add(menu, "&Search chats", window.focus_search, "Ctrl+K", "Ctrl+F")
 
@@ -113,11 +125,21 @@ def _fill_view(menu: QMenu, window: WindowFrame) -> None:
     _add(menu, "Zoom &out", window.zoom.decrease, "Ctrl+-")
     _add(menu, "&Actual size", window.zoom.reset, "Ctrl+0")
     menu.addSeparator()
-    go = window.open_neighbour
-    _add(menu, "Previous chat", partial(go, -1), "Ctrl+PgUp", f"{_CONTROL}+Shift+Tab")
-    _add(menu, "Next chat", partial(go, 1), "Ctrl+PgDown", f"{_CONTROL}+Tab")
-    _add(menu, "Previous message", partial(window.page.focus_message, -1), "Alt+Up")
-    _add(menu, "Next message", partial(window.page.focus_message, 1), "Alt+Down")
+    page = window.page
+    for text, step, keys in (
+        ("Previous chat", -1, ("Ctrl+PgUp", f"{_CONTROL}+Shift+Tab")),
+        ("Next chat", 1, ("Ctrl+PgDown", f"{_CONTROL}+Tab")),
+    ):
+        go, exists = partial(window.open_neighbour, step), partial(window.neighbour, step)
+        _add(menu, text, go, *keys, when=exists)
+    for text, step, key in (("Previous message", -1, "Alt+Up"), ("Next message", 1, "Alt+Down")):
+        _add(
+            menu,
+            text,
+            partial(page.focus_message, step),
+            key,
+            when=page.conversation.view.isVisible,
+        )
     _add(menu, "Go to the message box", window.show_chat, "Ctrl+L")
 
 
@@ -133,9 +155,21 @@ def _fill_chat(menu: QMenu, window: WindowFrame) -> None:
     def copy(message: StoredMessage) -> None:
         QApplication.clipboard().setText(message.content)
 
+    def is_asked() -> bool:
+        turn = turns.current
+        return bool(turn and turn.asking and turn.chat_id == page.chat_id)
+
     def answer(given: Answer) -> None:
-        if turns.current and turns.current.chat_id == page.chat_id and page.isVisible():
+        if is_asked() and page.isVisible():
             turns.answer(given)
+        else:
+            window.show_chat()  # A call is answered only by someone who can see it.
+
+    def idle_last(role: str | None = None) -> StoredMessage | None:
+        return None if turns.current else conversation.last(role)
+
+    def can_continue() -> bool:
+        return (last := idle_last()) is not None and last.can_continue
 
     # Disabled while there is nothing to stop, so that Esc is free for whatever has the focus.
     microphone = page.composer.microphone
@@ -145,23 +179,49 @@ def _fill_chat(menu: QMenu, window: WindowFrame) -> None:
     stop.setEnabled(False)
     for change in (turns.started, turns.ended, microphone.changed):
         change.connect(lambda: stop.setEnabled(turns.current is not None or microphone.is_active))
-    _add(menu, "&Regenerate", partial(on_last, None, conversation.regenerate), "Ctrl+R")
-    _add(menu, "&Continue the reply", partial(on_last, None, conversation.resume), "Ctrl+Shift+R")
-    _add(menu, "&Allow the tool call", partial(answer, "once"), "Ctrl+Shift+Y")
-    _add(menu, "Den&y the tool call", partial(answer, "deny"), "Ctrl+Shift+N")
+    regenerate = partial(on_last, None, conversation.regenerate)
+    _add(menu, "&Regenerate", regenerate, "Ctrl+R", when=idle_last)
+    resume = partial(on_last, None, conversation.resume)
+    _add(menu, "&Continue the reply", resume, "Ctrl+Shift+R", when=can_continue)
+    for action in (
+        _add(menu, "&Allow the tool call", partial(answer, "once"), "Ctrl+Shift+Y"),
+        _add(menu, "Den&y the tool call", partial(answer, "deny"), "Ctrl+Shift+N"),
+    ):
+        enable_when(menu, action, is_asked, turns.progressed, conversation.changed)
     edit = partial(on_last, "user", conversation.begin_edit)
-    _add(menu, "&Edit the last question", edit, "Ctrl+Shift+E")
-    _add(menu, "C&opy the last reply", partial(on_last, "assistant", copy), "Ctrl+Shift+C")
-    _add(menu, "&Inspect the last reply", partial(on_last, "assistant", window.inspect), "Ctrl+I")
+    _add(
+        menu,
+        "&Edit the last question",
+        edit,
+        "Ctrl+Shift+E",
+        when=partial(conversation.last, "user"),
+    )
+    has_reply = partial(conversation.last, "assistant")
+    _add(
+        menu,
+        "C&opy the last reply",
+        partial(on_last, "assistant", copy),
+        "Ctrl+Shift+C",
+        when=has_reply,
+    )
+    inspect = partial(on_last, "assistant", window.inspect)
+    _add(menu, "&Inspect the last reply", inspect, "Ctrl+I", when=partial(idle_last, "assistant"))
     editor = page.settings
     _add_switch(menu, "&Match phone", lambda: editor.settings.match_phone, editor.set_match_phone)
     menu.addSeparator()
-    _add(menu, "Re&name", window.rename_chat, "F2")
-    _add(menu, "&Pin or unpin", lambda: commands.toggle_pin(page.chat_id), "Ctrl+Shift+P")
-    _add(menu, "&Delete", lambda: commands.delete(page.chat_id), "Ctrl+Shift+Backspace")
-    undo = _add(menu, "&Undo delete", window.workspace.undo.undo, "Ctrl+Shift+T")
-    menu.aboutToShow.connect(lambda: undo.setEnabled(window.workspace.undo.is_available))
-    menu.aboutToHide.connect(lambda: undo.setEnabled(True))
+    listed, undo = page.has_content, window.workspace.undo
+    _add(menu, "Re&name", window.rename_chat, "F2", when=listed)
+    _add(
+        menu,
+        "&Pin or unpin",
+        lambda: commands.toggle_pin(page.chat_id),
+        "Ctrl+Shift+P",
+        when=listed,
+    )
+    _add(
+        menu, "&Delete", lambda: commands.delete(page.chat_id), "Ctrl+Shift+Backspace", when=listed
+    )
+    _add(menu, "&Undo delete", undo.undo, "Ctrl+Shift+T", when=lambda: undo.is_available)
 
 
 def _fill_model(menu: QMenu, window: WindowFrame) -> None:
@@ -169,8 +229,14 @@ def _fill_model(menu: QMenu, window: WindowFrame) -> None:
         window.show_chat()
         window.picker.open_menu()
 
+    host = window.workspace.host
     _add(menu, "&Choose a model…", choose, "Ctrl+Shift+L")
-    _add(menu, "&Unload from memory", window.picker.unload)
+    _add(
+        menu,
+        "&Unload from memory",
+        window.picker.unload,
+        when=lambda: host.loaded or not host.is_idle,
+    )
     _add_choices(
         menu, "Unload when &idle", window.workspace.preference_editor, "unload_after_minutes"
     )

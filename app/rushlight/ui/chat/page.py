@@ -13,6 +13,7 @@ from rushlight.ui.chat.composer import Composer
 from rushlight.ui.chat.draft import DraftAttachments, holds_files
 from rushlight.ui.chat.draft_chips import folder_chips, work_chips
 from rushlight.ui.chat.model_picker import ModelPicker
+from rushlight.ui.chat.stray_input import StrayInput
 from rushlight.ui.chat.welcome import ChatWelcome
 from rushlight.ui.controls.text_input import gap_between
 from rushlight.ui.controls.widgets import (
@@ -79,6 +80,7 @@ class ChatPage(QWidget):
         self._middle = QStackedWidget()
         for page in (self.welcome, self.no_model, self.conversation.view):
             self._middle.addWidget(page)
+        StrayInput(self, self.composer.input, self.conversation.view)
         self._lay_out()
         self._connect()
 
@@ -86,11 +88,16 @@ class ChatPage(QWidget):
     def chat_id(self) -> int:
         return self.conversation.chat_id
 
+    def has_content(self) -> bool:
+        """Whether the chat is more than the blank one, which is not listed."""
+        return bool(
+            self.conversation.view.keys or self.composer.input.text() or self.attached.items
+        )
+
     def open(self, chat_id: int, message_id: int | None = None) -> None:
         self._send_when_free = False
         self.composer.microphone.finish()  # First: a recording belongs to the chat it began in.
         self._playback.stop()
-        self._notices.clear("original model")
         self.conversation.open(chat_id, message_id)
         self.settings.open(chat_id)
         self._show_draft(chat_id)
@@ -219,9 +226,11 @@ class ChatPage(QWidget):
         self._indexing.progressed.connect(self._show_chips)
         self.settings.changed.connect(self._update_switches)
         composer.input.textChanged.connect(self._on_typed)
+        composer.input.textChanged.connect(self._offer_starters)
         composer.input.refused.connect(conversation.requests.refused)
         composer.input.recall_requested.connect(self._recall_last_question)
         conversation.changed.connect(self.refresh)
+        conversation.branch_changed.connect(self._offer_original_model)
         conversation.finished_editing.connect(composer.setFocus)
         conversation.requests.regenerate_with_other.connect(self._regenerate_with_other)
         self._host.changed.connect(self.refresh)
@@ -314,6 +323,7 @@ class ChatPage(QWidget):
         with self._notices.reporting():
             draft = self._store.draft(chat_id)
         self.composer.input.fill(draft)
+        self._offer_starters()
         self.attached.open(chat_id)
 
     def _on_typed(self) -> None:
@@ -326,7 +336,12 @@ class ChatPage(QWidget):
         if self._send_when_free and self._turns.current is None and not self.attached.is_busy:
             self.send()
 
+    def _offer_starters(self) -> None:
+        """Only while one can take the draft's place with nothing of the user's lost."""
+        self.welcome.offer_buttons(self.composer.input.text().strip() in ("", *_STARTERS))
+
     def _start_with(self, text: str) -> None:
+        self.composer.input.selectAll()
         self.composer.input.insertPlainText(text)
         self.composer.setFocus()
 
@@ -338,6 +353,7 @@ class ChatPage(QWidget):
         self._picker.choose_then(partial(self.conversation.regenerate, reply), place)
 
     def _offer_original_model(self) -> None:
+        self._notices.clear("original model")
         last, current = self.conversation.last_generation, self._host.model
         if (
             not last

@@ -66,9 +66,13 @@ class TextInput(QTextEdit):
             self.moveCursor(QTextCursor.MoveOperation.End)
 
     def fill(self, text: str) -> None:
-        """Show a stored text, without the signal that would store it again."""
+        """Show a stored text, without the signal that would store it again.
+
+        Undo starts afresh even if the text is the same, since it may be another chat's.
+        """
         with QSignalBlocker(self):
             self.set_text(text)
+        self.document().clearUndoRedoStacks()
         self._fit()
 
     def insert_words(self, words: str) -> None:
@@ -108,12 +112,27 @@ class TextInput(QTextEdit):
                 self.ensureCursorVisible()
         elif event.key() == Qt.Key.Key_Up and self.document().isEmpty() and not self._composing:
             self.recall_requested.emit()
+        elif self._has_nowhere_to_go(event):
+            event.ignore()  # Whatever holds the box scrolls instead.
         else:
             super().keyPressEvent(event)
 
     def resizeEvent(self, event: QResizeEvent) -> None:
         super().resizeEvent(event)
         self._fit()
+
+    def _has_nowhere_to_go(self, event: QKeyEvent) -> bool:
+        if self._composing or event.modifiers() & Qt.KeyboardModifier.ShiftModifier:
+            return False
+        bar = self.verticalScrollBar()
+        match event.key():
+            case Qt.Key.Key_PageUp:
+                return bar.value() == bar.minimum()
+            case Qt.Key.Key_PageDown:
+                return bar.value() == bar.maximum()
+            case Qt.Key.Key_Home | Qt.Key.Key_End:
+                return self.document().isEmpty()
+        return False
 
     def _fit(self) -> None:
         document, line = self.document(), self.fontMetrics().lineSpacing() + 1

@@ -128,10 +128,9 @@ def without_mnemonic(text: str) -> str:
 
 def unmasked(text: str) -> str:
     """With invisible characters escaped as in JSON: a bidi mark could disguise a path."""
-    return "".join(
-        json.dumps(each)[1:-1] if unicodedata.category(each) in ("Cf", "Cc", "Zl", "Zp") else each
-        for each in text
-    )
+    invisible = (c for c in set(text) if unicodedata.category(c) in ("Cf", "Cc", "Zl", "Zp"))
+    escapes = {ord(each): json.dumps(each)[1:-1] for each in invisible}
+    return text.translate(escapes) if escapes else text
 
 
 def counted(number: int, noun: str) -> str:

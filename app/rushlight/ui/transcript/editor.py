@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from msgspec.structs import replace
 from PySide6.QtCore import QEvent, Qt, Signal
-from PySide6.QtGui import QKeyEvent
+from PySide6.QtGui import QKeyEvent, QMouseEvent
 from PySide6.QtWidgets import QFrame, QWidget
 
 from rushlight.history.records import StoredMessage
@@ -66,6 +66,9 @@ class MessageEditor(QFrame):
                 self._cancel()
             return True
         return super().event(event)
+
+    def mousePressEvent(self, event: QMouseEvent) -> None:
+        self.input.setFocus()
 
     def _submit(self) -> None:
         if self.input.text().strip() or self._strip.items:

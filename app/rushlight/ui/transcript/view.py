@@ -53,6 +53,7 @@ class Transcript(QAbstractScrollArea):
         self._following = True
         self._arranging = False
         self.setAccessibleName("Conversation")
+        self.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         self.setFrameShape(QFrame.Shape.NoFrame)
         self.viewport().setAutoFillBackground(False)
         self.setVerticalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOn)
@@ -89,6 +90,23 @@ class Transcript(QAbstractScrollArea):
     def scroll_to(self, key: int) -> None:
         self._anchor, self._offset = self.keys.index(key), 0
         self.hold_still()
+
+    def scroll_by_key(self, key: int) -> bool:
+        """False if it is not a key that pages, or there is nothing to scroll."""
+        bar = self.verticalScrollBar()
+        if not self.keys:
+            return False
+        if key == Qt.Key.Key_Home:
+            self.scroll_to(self.keys[0])
+        elif key == Qt.Key.Key_End:
+            self.scroll_to_end()
+        elif key == Qt.Key.Key_PageUp:
+            bar.triggerAction(bar.SliderAction.SliderPageStepSub)
+        elif key == Qt.Key.Key_PageDown:
+            bar.triggerAction(bar.SliderAction.SliderPageStepAdd)
+        else:
+            return False
+        return True
 
     def hold_still(self) -> None:
         """Arrange the rows without following the end, so that what was clicked stays put."""
@@ -138,11 +156,7 @@ class Transcript(QAbstractScrollArea):
         """`_on_scrolled` moves the rows."""
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
-        if event.key() == Qt.Key.Key_Home and self.keys:
-            self.scroll_to(self.keys[0])
-        elif event.key() == Qt.Key.Key_End:
-            self.scroll_to_end()
-        else:
+        if not self.scroll_by_key(event.key()):
             super().keyPressEvent(event)
 
     def _uncover(self, part: QWidget) -> None:
