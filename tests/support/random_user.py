@@ -178,7 +178,7 @@ class RandomUser:
         bar = app.view.verticalScrollBar()
         chance.choice(
             [
-                lambda: app.press("Ctrl+,"),
+                lambda: app.press("Ctrl+Shift+,"),
                 lambda: app.press("Ctrl+Shift+M"),
                 lambda: app.press("Ctrl+Shift+P"),
                 lambda: app.command(chance.choice(["Light", "Dark"])),

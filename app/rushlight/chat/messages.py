@@ -141,6 +141,8 @@ class PassRecord:
     tools: tuple[str, ...]
     """The names of those that its prompt offered."""
     seed: int
+    stop_text: str = ""
+    """The one that ended it, in place of an end token."""
 
 
 @dataclass(frozen=True)

@@ -318,6 +318,7 @@ class ModelPass:
             written_tokens=len(self.writer.tokens) - len(self._continued),
             tools=tuple(tool.name for tool in offer.tools) if offer else (),
             seed=self.seed,
+            stop_text=self._stops.found,
         )
         return PassResult(
             reason=reason,

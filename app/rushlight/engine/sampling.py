@@ -26,6 +26,7 @@ class Option:
     help: str
     low: float
     high: float
+    unit: str = ""
 
     def checked(self, value: Any) -> Any:
         """`value` in its stored form, or an error that names the option."""
@@ -70,10 +71,17 @@ class Option:
 
 
 def _option(
-    default: Any, kind: Kind, group: str, label: str, about: str, low: float = 0, high: float = 0
+    default: Any,
+    kind: Kind,
+    group: str,
+    label: str,
+    about: str,
+    low: float = 0,
+    high: float = 0,
+    unit: str = "",
 ) -> Any:
     details = {"kind": kind, "group": group, "label": label, "help": about}
-    return field(default=default, metadata=details | {"low": low, "high": high})
+    return field(default=default, metadata=details | {"low": low, "high": high, "unit": unit})
 
 
 # fmt: off
@@ -86,13 +94,14 @@ class SamplingOptions:
         "Higher is more varied; 0 always takes the best token.", 0, 100)
     max_tokens: int | None = _option(
         None, "integer", "Reply", "Longest reply",
-        "End the reply after this many tokens. Unset, only the context limits it.", 1, _LARGEST_INT)
+        "End the reply after this many tokens. Unset, only the context limits it.", 1, _LARGEST_INT,
+        "tokens")
     seed: int | None = _option(
         None, "integer", "Reply", "Seed",
         "The same seed gives the same reply. Unset, each reply draws its own.", 0, 2**32 - 1)
     top_k: int = _option(
         40, "integer", "Filters", "Top-k",
-        "Keep this many of the best tokens; 0 keeps all.", 0, _LARGEST_INT)
+        "Keep this many of the best tokens; 0 keeps all.", 0, _LARGEST_INT, "tokens")
     top_p: float = _option(
         0.95, "number", "Filters", "Top-p",
         "Keep the best tokens until their probabilities reach this sum; 1 keeps all.", 0, 1)
@@ -101,10 +110,10 @@ class SamplingOptions:
         "Drop tokens less likely than this share of the best one; 0 keeps all.", 0, 1)
     min_keep: int = _option(
         0, "integer", "Filters", "Fewest kept",
-        "Top-p, min-p and XTC leave at least this many tokens.", 0, _LARGEST_INT)
+        "Top-p, min-p and XTC leave at least this many tokens.", 0, _LARGEST_INT, "tokens")
     repeat_penalty: float = _option(
         1.0, "number", "Penalties", "Repeat penalty",
-        "Weaken tokens seen in the window by this factor; 1 is off.", 0.01, 100)
+        "Weaken tokens seen in the window by this factor; 1 is off.", 0.01, 100, "×")
     frequency_penalty: float = _option(
         0.0, "number", "Penalties", "Frequency penalty",
         "Subtract this from a token for each time it is in the window.", -100, 100)
@@ -113,19 +122,20 @@ class SamplingOptions:
         "Subtract this once from each token in the window.", -100, 100)
     repeat_last_n: int = _option(
         64, "integer", "Penalties", "Penalty window",
-        "How many recent tokens the penalties see; 0 is off and -1 is all.", -1, _LARGEST_INT)
+        "How many recent tokens the penalties see; 0 is off and -1 is all.", -1, _LARGEST_INT,
+        "tokens")
     dry_multiplier: float = _option(
         0.0, "number", "DRY", "DRY strength",
         "Penalize tokens that would extend a repeated sequence; 0 is off.", 0, 100)
     dry_base: float = _option(
         1.75, "number", "DRY", "DRY base",
-        "The penalty grows by this factor with each further repeated token.", 1, 100)
+        "The penalty grows by this factor with each further repeated token.", 1, 100, "×")
     dry_allowed_length: int = _option(
         2, "integer", "DRY", "DRY allowed length",
-        "Repeats up to this many tokens go free.", 0, _LARGEST_INT)
+        "Repeats up to this many tokens go free.", 0, _LARGEST_INT, "tokens")
     dry_penalty_last_n: int = _option(
         64, "integer", "DRY", "DRY window",
-        "How many recent tokens DRY sees; 0 is off and -1 is all.", -1, _LARGEST_INT)
+        "How many recent tokens DRY sees; 0 is off and -1 is all.", -1, _LARGEST_INT, "tokens")
     dry_sequence_breakers: tuple[str, ...] = _option(
         ("\n", ":", '"', "*"), "texts", "DRY", "DRY breakers",
         "Texts that a repeat does not reach across.")

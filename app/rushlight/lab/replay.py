@@ -52,13 +52,13 @@ class Exchange:
         asked = request.messages[:-1] if request.continue_reply else request.messages
         sampling = replace(request.sampling, seed=reply.seed)
         request = replace(request, messages=ground((*asked, reply.as_message())), sampling=sampling)
-        ended, cached = reply.finish_reason in COMPLETE, reply.timings.cached_tokens
+        ended, cached = _ended_by_itself(reply), reply.timings.cached_tokens
         return cls(request, ended, len(reply.prompt_tokens), cached, reply.passes)
 
     @classmethod
     def of_stored(cls, request: TurnRequest, made: Generation) -> "Exchange":
         """`request` ends with the reply, as the history has it."""
-        ended = made.finish_reason in COMPLETE
+        ended = _ended_by_itself(made)
         request = replace(request, messages=ground(request.messages))
         # A reply that was interrupted, or a branch, has only the counts that it started with.
         if not made.timings.first_token_s:
@@ -68,6 +68,10 @@ class Exchange:
     @property
     def reply(self) -> Message:
         return self.request.messages[-1]
+
+
+def _ended_by_itself(reply: TurnReply | Generation) -> bool:
+    return reply.finish_reason in COMPLETE and not (reply.passes and reply.passes[-1].stop_text)
 
 
 class Replay:

@@ -1,5 +1,6 @@
 """The inside of the main window: the sidebar, the pages and the settings, and moving among them."""
 
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -15,8 +16,10 @@ from rushlight.ui.chat.model_picker import ModelPicker
 from rushlight.ui.chat.page import ChatPage
 from rushlight.ui.controls.notices import Notices
 from rushlight.ui.controls.tab_order import move_focus
+from rushlight.ui.controls.text_input import SEND_KEY
 from rushlight.ui.controls.theme import Theme
 from rushlight.ui.controls.widgets import row
+from rushlight.ui.escape import BackOnEscape
 from rushlight.ui.lost_models import offer_to_locate
 from rushlight.ui.session.preferences import Preferences
 from rushlight.ui.settings import panel
@@ -59,6 +62,7 @@ class WindowFrame(QMainWindow):
         self.setWindowTitle("Rushlight")
         self.setMinimumSize(_NARROWEST_PAGE, 480)
         self.zoom = Zoom(workspace, theme, self)
+        BackOnEscape(self, self.page, self.show_chat)
         self._connect()
 
     def show_chat(self) -> None:
@@ -216,6 +220,7 @@ class WindowFrame(QMainWindow):
         speech.changed.connect(self._mark_models_in_use)
         speech.changed.connect(lambda: self._preferences.write(self.home))
         self.workspace.preference_editor.changed.connect(self._on_preference_changed)
+        self.workspace.preference_editor.follow("send_key", partial(self.setProperty, SEND_KEY))
         self._theme.changed.connect(page.conversation.repaint_rows)
 
     def _choose_if_none(self) -> None:

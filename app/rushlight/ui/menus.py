@@ -29,8 +29,7 @@ def add_menus(window: WindowFrame) -> None:
     _fill_view(bar.addMenu("&View"), window)
     _fill_chat(bar.addMenu("&Chat"), window)
     _fill_model(bar.addMenu("&Model"), window)
-    about = _add(bar.addMenu("&Help"), "&About Rushlight", partial(_show_about, window))
-    about.setMenuRole(QAction.MenuRole.AboutRole)
+    _fill_help(bar.addMenu("&Help"), window)
 
 
 def _add(
@@ -114,7 +113,7 @@ def _fill_view(menu: QMenu, window: WindowFrame) -> None:
     chosen, editor = window.workspace.preferences, window.workspace.preference_editor
     _add_switch(menu, "Chat &list", window.sidebar.isVisible, window.show_sidebar, "Ctrl+B")
     settings = _add_switch(
-        menu, "Chat &settings", lambda: chosen.settings_open, window.show_settings, "Ctrl+,"
+        menu, "Chat &settings", lambda: chosen.settings_open, window.show_settings, "Ctrl+Shift+,"
     )
     settings.setMenuRole(QAction.MenuRole.NoRole)
     _add_switch(menu, "&Plain mode", lambda: chosen.plain, lambda on: editor.change(plain=on))
@@ -247,6 +246,19 @@ def _fill_model(menu: QMenu, window: WindowFrame) -> None:
     _add(menu, "&Manage models", window.show_models, "Ctrl+Shift+M")
     _add(menu, "MC&P servers", window.show_mcp)
     _add(menu, "Open the &lab", window.show_lab, "Ctrl+Shift+I")
+
+
+def _fill_help(menu: QMenu, window: WindowFrame) -> None:
+    _add(menu, "&Keyboard shortcuts", partial(_show_shortcuts, window), "Ctrl+/", "F1")
+    about = _add(menu, "&About Rushlight", partial(_show_about, window))
+    about.setMenuRole(QAction.MenuRole.AboutRole)
+
+
+def _show_shortcuts(window: WindowFrame) -> None:
+    # Imported late: most launches never need it.
+    from rushlight.ui.shortcuts import ShortcutsDialog, shortcuts_of
+
+    ShortcutsDialog(shortcuts_of(window, window.workspace.preferences.send_key), window).open()
 
 
 def _show_about(window: WindowFrame) -> None:

@@ -11,6 +11,9 @@ from rushlight.chat.messages import MAX_MESSAGE_CHARACTERS
 from rushlight.ui.controls.theme import TextSize, font
 from rushlight.ui.controls.widgets import styled
 
+SEND_KEY = "sendKey"
+"""The property in which a window holds that preference, for every box inside it."""
+
 # More than this fills the box at any width, so there is no need to lay it all out to know.
 _SURELY_FULL_CHARACTERS = 4000
 _NEWLINES = str.maketrans("\u2028\u2029", "\n\n")
@@ -105,7 +108,7 @@ class TextInput(QTextEdit):
         if event.key() in (Qt.Key.Key_Return, Qt.Key.Key_Enter):
             if self._composing:
                 return  # That Enter belongs to the input method.
-            if self._submits and not event.modifiers() & Qt.KeyboardModifier.ShiftModifier:
+            if self._submits and self._asks_to_send(event.modifiers()):
                 self.submitted.emit()
             else:
                 self.insertPlainText("\n")
@@ -133,6 +136,11 @@ class TextInput(QTextEdit):
             case Qt.Key.Key_Home | Qt.Key.Key_End:
                 return self.document().isEmpty()
         return False
+
+    def _asks_to_send(self, held: Qt.KeyboardModifier) -> bool:
+        if self.window().property(SEND_KEY) == "ctrl+enter":
+            return bool(held & Qt.KeyboardModifier.ControlModifier)
+        return not held & Qt.KeyboardModifier.ShiftModifier
 
     def _fit(self) -> None:
         document, line = self.document(), self.fontMetrics().lineSpacing() + 1

@@ -81,7 +81,8 @@ class LabPage(QWidget):
         self._arrange()
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
-        if event.key() == Qt.Key.Key_Escape and (activity := self._current.findChild(Activity)):
+        activity = self._current.findChild(Activity)
+        if event.key() == Qt.Key.Key_Escape and activity and activity.is_busy:
             activity.stop()
         else:
             super().keyPressEvent(event)

@@ -1,6 +1,7 @@
 """The form for where the server listens, and who may ask."""
 
 import secrets
+from contextlib import suppress
 
 from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QBoxLayout, QFrame, QLineEdit
@@ -8,6 +9,7 @@ from PySide6.QtWidgets import QBoxLayout, QFrame, QLineEdit
 from rushlight.errors import RushlightError
 from rushlight.server import DEFAULT_HOST, DEFAULT_PORT
 from rushlight.server.access import Access
+from rushlight.ui.controls.numbers import read_whole_number
 from rushlight.ui.controls.widgets import (
     STRETCH,
     CopyButton,
@@ -76,10 +78,8 @@ class AccessCard(QFrame):
 
     def typed(self) -> tuple[Access, int | None]:
         port, origins = self.port.text().strip(), self.origins.text().replace(",", " ").split()
-        if port and not (port.isdecimal() and len(port) <= 5 and int(port) <= 65535):
-            raise RushlightError("The port must be a number from 0 to 65535.")
         access = Access(self.host.text().strip() or DEFAULT_HOST, self.key.text(), tuple(origins))
-        return access, int(port) if port else None
+        return access, _port(port) if port else None
 
     def _field(self, name: str, placeholder: str, hint: str) -> QLineEdit:
         field = QLineEdit(placeholderText=placeholder)
@@ -94,6 +94,13 @@ class AccessCard(QFrame):
 
     def _make_key(self) -> None:
         self.key.setText(f"rl-{secrets.token_urlsafe(24)}")
+
+
+def _port(typed: str) -> int:
+    with suppress(ValueError):
+        if 0 <= (port := read_whole_number(typed)) <= 65535:
+            return port
+    raise RushlightError("The port must be a number from 0 to 65535.")
 
 
 def _captioned(field: QLineEdit, line: QBoxLayout | None = None) -> QBoxLayout:

@@ -14,6 +14,7 @@ from msgspec import Meta
 from PySide6.QtCore import QSaveFile
 
 from rushlight.chat.messages import MAX_MESSAGE_CHARACTERS
+from rushlight.engine.cores import MOST_THREADS
 from rushlight.history.records import Count
 from rushlight.ui.controls.theme import Scheme
 
@@ -79,7 +80,7 @@ class Preferences(msgspec.Struct):
         "After the first reply. A title that you gave is never replaced.",
     )] = True
 
-    threads: Annotated[Annotated[int, Meta(ge=1, le=63)] | None, Shown(
+    threads: Annotated[Annotated[int, Meta(ge=1, le=MOST_THREADS)] | None, Shown(
         "Performance", "number", "Threads",
         "More than one for each performance core is usually slower.", {None: "Automatic"},
     )] = None

@@ -1,10 +1,12 @@
 """Sampling options as the text that is typed for them."""
 
 import json
+import re
 from typing import Any
 
 from rushlight.engine.sampling import Option
 from rushlight.errors import RushlightError
+from rushlight.ui.controls.numbers import number_text, read_number, read_whole_number
 
 EXAMPLES = {
     "number": "0.5",
@@ -20,9 +22,9 @@ def as_text(option: Option, value: Any) -> str:
         return ""
     match option.kind:
         case "number" | "integer":
-            return str(value).removesuffix(".0")
+            return number_text(value)
         case "biases":
-            return ", ".join(f"{token}: {bias}".removesuffix(".0") for token, bias in value)
+            return ", ".join(f"{token}: {number_text(bias)}" for token, bias in value)
         case _:
             return json.dumps(value, ensure_ascii=False)[1:-1]
 
@@ -41,15 +43,17 @@ def from_text(option: Option, text: str) -> Any:
 def _parsed(option: Option, text: str) -> Any:
     if not text and option.default is None:
         return None
-    items = [item for item in text.split(",") if item.strip()]
     match option.kind:
         case "number":
-            return float(text)
+            return read_number(text)
         case "integer":
-            return int(text)
+            return read_whole_number(text)
         case "tokens":
-            return [int(token) for item in items for token in item.split()]
+            return [int(token) for token in text.replace(",", " ").split()]
         case "biases":
-            return [(int(token), float(bias)) for token, bias in (i.split(":") for i in items)]
+            # A comma parts two pairs only before a token and its colon. Any other is decimal.
+            items = re.split(r"[,;](?=\s*\d+\s*:)", text.strip(",; "))
+            pairs = (item.split(":") for item in items if item)
+            return [(int(token), read_number(bias)) for token, bias in pairs]
         case "texts":
             return json.loads(f"[{text.rstrip(',')}]")

@@ -1,6 +1,5 @@
-"""The system prompt, and a field for every sampling option."""
+"""The system prompt, the stop texts and every sampling option, the everyday ones first."""
 
-from itertools import groupby
 from typing import Any
 
 from PySide6.QtWidgets import QWidget
@@ -11,8 +10,12 @@ from rushlight.ui.controls.text_input import TextInput
 from rushlight.ui.controls.widgets import column, frame, label
 from rushlight.ui.settings.editing import SettingsEditor
 from rushlight.ui.settings.field import OptionField
+from rushlight.ui.settings.stop_texts import StopTextsField
 from rushlight.ui.settings.switch import Switch
 from rushlight.ui.workspace import Workspace
+
+_EVERYDAY = "temperature", "max_tokens"
+_USUAL = "top_p", "top_k", "min_p", "repeat_penalty", "seed"
 
 
 class ReplyPage(QWidget):
@@ -28,15 +31,23 @@ class ReplyPage(QWidget):
         self.phone = Switch("Match phone", "Prompt and sample as react-native-executorch does.")
         self.phone.box.clicked.connect(editor.set_match_phone)
         prompt = frame("field", column(self.system_prompt, margins=(8, 6, 4, 6)))
-        form = column(label("System prompt", strong=True), prompt, 6, self.phone)
-        for group, options in groupby(OPTIONS, key=lambda option: option.group):
-            form.addSpacing(14)
-            form.addWidget(label(group, strong=True))
-            for option in options:
-                field = self.fields[option.name]
-                field.edited.connect(self._set_option)
-                field.reset_requested.connect(self._reset_option)
-                form.addWidget(field)
+        self.stop_texts = StopTextsField()
+        self.stop_texts.edited.connect(lambda texts: editor.change(stop_texts=texts))
+        for field in self.fields.values():
+            field.edited.connect(self._set_option)
+            field.reset_requested.connect(self._reset_option)
+        groups: dict[str, list[QWidget]] = {
+            "Reply": [*(self.fields[name] for name in _EVERYDAY), self.stop_texts],
+            "Sampling": [self.fields[name] for name in _USUAL],
+        }
+        for option in OPTIONS:
+            if option.name not in (*_EVERYDAY, *_USUAL):
+                heading = "Sampling" if option.group == "Filters" else option.group
+                groups.setdefault(heading, []).append(self.fields[option.name])
+        groups["Testing"] = [self.phone]
+        form = column(label("System prompt", strong=True), prompt)
+        for heading, controls in groups.items():
+            form.addLayout(column(label(heading, strong=True), *controls, margins=(0, 14, 0, 0)))
         self.setLayout(form)
         editor.replaced.connect(self._fill)
         self._host.changed.connect(self._on_host_changed)
@@ -45,6 +56,7 @@ class ReplyPage(QWidget):
     def _fill(self) -> None:
         settings = self._editor.settings
         self.system_prompt.fill(settings.system_prompt)
+        self.stop_texts.show_texts(settings.stop_texts)
         self.phone.box.setChecked(settings.match_phone)
         values = self._recommended().changed(settings.sampling)
         for name, field in self.fields.items():
