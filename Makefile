@@ -9,7 +9,7 @@ NPM := $(shell command -v npm)
 LINUX := $(filter Linux,$(shell uname))
 CPP := $(filter %.cpp %.h,$(NATIVE)) $(wildcard benchmarks/*.cpp tests/native/*.cpp tests/native/*/*.h)
 
-.PHONY: run test test-large lint format fuzz sanitize reference bench wheel app test-packages help prerequisites
+.PHONY: run test test-large test-arm lint format fuzz sanitize reference bench wheel app test-packages help prerequisites
 
 run: $(VENV)/.built  ## Open the window, or the terminal chat where there is no display
 	@$(BIN)/rushlight
@@ -19,6 +19,9 @@ test: $(VENV)/.dev $(if $(NPM),$(VENV)/.mcp-servers)  ## Run the tests; needs no
 
 test-large: .venv-reference/.built  ## Build and check models of 1.7B and 3B; 10 GB of downloads
 	.venv-reference/bin/pytest -m large -rP tests/large
+
+test-arm: $(VENV)/.dev build/arm/.sdk  ## Trace ARM's linear kernels under qemu-user; Debian or Ubuntu
+	$(BIN)/python -m tests.native.arm_linear build/arm/executorch
 
 lint: $(VENV)/.dev  ## Check style, types and the import contracts
 	$(BIN)/ruff check
@@ -71,6 +74,10 @@ prerequisites:
 	@$(PYTHON) -m venv $*
 	@$*/bin/python $(PIP) scikit-build-core pybind11 cmake ninja
 	@$*/bin/python $(PIP) --no-deps --upgrade --target $*/sdk executorch
+	@touch $@
+
+build/arm/.sdk: $(VENV)/.tools
+	@$(BIN)/python $(PIP) --no-deps --upgrade --no-compile --platform manylinux_2_28_aarch64 --target $(@D) executorch
 	@touch $@
 
 with_tools = PATH="$(CURDIR)/$(1)/bin:$$PATH" CMAKE_PREFIX_PATH="$(CURDIR)/$(1)/sdk/executorch"

@@ -15,6 +15,7 @@ import psutil
 from rushlight import __version__
 from rushlight.convert.recipe import RECIPE
 from rushlight.diagnostics import desktop, logs
+from rushlight.diagnostics.cpu_features import describe_cpu_features
 from rushlight.engine import load_native
 from rushlight.errors import RushlightError
 from rushlight.models.library import ModelLibrary
@@ -39,6 +40,7 @@ def report(home: Path) -> str:
         "System": platform.platform,
         **{name: partial(metadata.version, name) for name in LIBRARIES},
         "SQLite": lambda: sqlite3.sqlite_version,
+        "CPU features": describe_cpu_features,
         "Vector path": _vector_path,
         "Threads": _threads,
         "Builder": _builder,
