@@ -65,7 +65,9 @@ class Session:
     """An open window with its model loaded."""
 
     def __init__(self, home, theme):
-        self.window = MainWindow(home, Preferences(model=Preferences.read(home).model), theme)
+        self.window = MainWindow(
+            home, Preferences(model=Preferences.read(home).model, write_titles=False), theme
+        )
         self.workspace, self.page = self.window.workspace, self.window.page
 
     def __enter__(self):

@@ -77,7 +77,9 @@ class Soak:
         self._home, self._models, self._chance = folder / "home", PacedModels(), random.Random(seed)
         install_models(self._home, folder)
         cases = replies_alone(self._home)
-        self.app = Driver(qtbot, MainWindow(self._home, Preferences(), theme, self._models))
+        self.app = Driver(
+            qtbot, MainWindow(self._home, Preferences(write_titles=False), theme, self._models)
+        )
         self._models.pace(self.app.host.service)
         self.clients = Clients(start_serving(self.app), cases, seed)
         self._user = RandomUser(self.app, self._chance, folder)

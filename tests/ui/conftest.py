@@ -46,10 +46,12 @@ def launch(qtbot, theme, data, scripted, monkeypatch):
     """Opens the window. Replies, if given, are what its model will say."""
     drivers = []
 
-    def launch(*replies, settle=True, home=data, loader=scripted, **options):
+    def launch(*replies, settle=True, home=data, loader=scripted, titles=False, **options):
         if replies:
             scripted.script(*replies, **options)
         window = MainWindow(home, Preferences.read(home), theme, loader)
+        if not titles:  # A title would use up one of the scripted replies.
+            window.workspace.turns.replied.disconnect()
         scripted.record_requests(window.workspace.host.service)
         drivers.append(Driver(qtbot, window))
         if settle:

@@ -9,8 +9,9 @@ from threading import Event
 
 from rushlight.chat.messages import Message, TurnEvent, TurnRequest
 from rushlight.chat.model_pass import ModelPass
-from rushlight.chat.pass_prompt import PassRequest
+from rushlight.chat.pass_prompt import PassRequest, build_prompt
 from rushlight.chat.phone.runner import PhoneRunner
+from rushlight.chat.prompt import Prompt
 from rushlight.chat.template import ChatTemplate
 from rushlight.chat.turn import run_turn
 from rushlight.chat.wire import Dialect
@@ -80,11 +81,17 @@ class Chat:
             asked = PassRequest(replace(request, messages=messages), (), request.tools)
             list(self.prepare(asked, cancel).run(max_tokens=0))
 
+    def prompt_for(self, request: TurnRequest) -> Prompt:
+        """That of the turn's first pass. It touches no cache, so any thread may ask."""
+        own = self._require_open()
+        offer = request.tools if request.tools and request.tools.tools else None
+        asked = self._with_thinking(PassRequest(request, (), offer))
+        return build_prompt(own.model, own.dialect, asked)[0]
+
     def prepare(self, asked: PassRequest, cancel: Event) -> ModelPass:
         """One pass, set up as a turn would set it up, and not yet run."""
         own, policy = self._require_open(), asked.request.policy
-        if asked.request.thinking is None:
-            asked = replace(asked, request=replace(asked.request, thinking=self.thinking_default))
+        asked = self._with_thinking(asked)
         phone = (own.phone or PhoneRunner(own.runner)) if policy.matches_phone else None
         model_pass = ModelPass(own.model, own.dialect, own.runner, asked, cancel, phone)
         # Only now, so that a request that is refused does not cost the cache.
@@ -93,6 +100,11 @@ class Chat:
         own.phone = phone
         own.runner.keep_as_stock(policy.stock_cache)
         return model_pass
+
+    def _with_thinking(self, asked: PassRequest) -> PassRequest:
+        if asked.request.thinking is not None:
+            return asked
+        return replace(asked, request=replace(asked.request, thinking=self.thinking_default))
 
     def _require_open(self) -> _OpenChat:
         if self._open is None:

@@ -159,6 +159,9 @@ class ModelPool:
     def peek(self, model: InstalledModel, cache: Hashable) -> "Chat | None":
         return next((r.chats.get(cache) for r in self._chatting if r.model == model), None)
 
+    def spare(self, model: InstalledModel) -> "Chat | None":
+        return next((r.spare for r in self._chatting if r.model == model), None)
+
     def forget(self, cache: Hashable, name: str) -> None:
         """Drops a cache without saving it."""
         for resident in self._chatting:

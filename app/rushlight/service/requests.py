@@ -10,9 +10,10 @@ from typing import TYPE_CHECKING, Any
 
 from msgspec.structs import replace
 
-from rushlight.chat.messages import Message, ToolOffer, TurnRequest
+from rushlight.chat.messages import Message, Prompted, ToolOffer, TurnRequest
 from rushlight.chat.phone.policy import PHONE
 from rushlight.chat.policy import OWN, Policy
+from rushlight.chat.summaries import as_turn
 from rushlight.chat.tools.mcp.config_file import FILE_NAME, ConfigFile
 from rushlight.chat.tools.mcp.servers import McpServers
 from rushlight.chat.tools.permissions import Permissions
@@ -49,7 +50,7 @@ class RequestBuilder:
         cancel: Event,
     ) -> TurnRequest:
         """`settings` are those of `new_generation`. Slow: it reads tools, and compiles formats."""
-        messages = [_as_message(stored) for stored in branch]
+        messages = _prompted(branch)
         if settings.system_prompt.strip():
             messages.insert(0, Message("system", settings.system_prompt))
         return TurnRequest(
@@ -90,6 +91,14 @@ class RequestBuilder:
         return ToolOffer(tools, chosen.strict, chosen.required)
 
 
+def counted_in_branch(event: Prompted, request: TurnRequest, place: int) -> Prompted:
+    """With what a summary stands for among the messages left out. The reply is at index `place`."""
+    if not event.dropped_messages:
+        return event
+    given = len(request.messages) - request.continue_reply - (request.messages[0].role == "system")
+    return dataclasses.replace(event, dropped_messages=place - given + event.dropped_messages)
+
+
 def policy_of(settings: ChatSettings) -> Policy:
     return PHONE if settings.match_phone else OWN
 
@@ -121,6 +130,17 @@ def output_format(chosen: FormatSettings) -> OutputFormat | None:
         # A line break after a pattern cannot be seen, and is never meant.
         return OutputFormat("regex", chosen.text.strip("\n"))
     return OutputFormat(chosen.kind, chosen.text) if chosen.kind else None
+
+
+def _prompted(branch: Sequence[StoredMessage]) -> list[Message]:
+    given: list[Message] = []
+    for stored in branch:
+        if stored.is_summary:
+            rules = [each for each in given[:1] if each.role == "system"]
+            given = [*rules, *as_turn(stored.content, given)]
+        elif stored.role != "summary":
+            given.append(_as_message(stored))
+    return given
 
 
 def _as_message(stored: StoredMessage) -> Message:

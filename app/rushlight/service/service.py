@@ -167,6 +167,10 @@ class Service:
         """To look at, and not to run: other work may be using it."""
         return self._pool.peek(model, cache)
 
+    def spare(self, model: InstalledModel) -> "Chat | None":
+        """Some chat of the model, if that is loaded: to build prompts with, and not to run."""
+        return self._pool.spare(model)
+
     def forget(self, cache: Hashable) -> None:
         """Drops that cache of every model without saving it, once its work has ended."""
         for loaded in self.loaded():

@@ -211,6 +211,7 @@ class WindowFrame(QMainWindow):
         self.sidebar.lab.clicked.connect(self.show_lab)
         self.sidebar.server.clicked.connect(self.show_server)
         page.conversation.requests.inspect.connect(self.inspect)
+        self.workspace.titles.written.connect(lambda: self.sidebar.refresh())
         self.sidebar.list.chosen.connect(page.open)
         self.workspace.notices.posted.connect(self._on_notice)
         # After a kill, the window should open on the reply that was cut short.

@@ -35,6 +35,7 @@ class MainWindow(WindowFrame):
         if self._has_closed:
             return
         workspace = self.workspace
+        self.page.outbox.clear()
         self.page.stop(wait=False)
         self.page.keep_unsent()
         workspace.playback.stop()

@@ -28,6 +28,7 @@ from rushlight.ui.session.preference_editor import PreferenceEditor
 from rushlight.ui.session.preferences import Preferences
 from rushlight.ui.session.prefill_ahead import PrefillAhead
 from rushlight.ui.session.serving import Serving
+from rushlight.ui.session.titles import Titles
 from rushlight.ui.session.turns import Turns
 from rushlight.ui.speech.choices import SpeechChoices
 from rushlight.ui.speech.transcriber import DraftTranscriber
@@ -45,6 +46,7 @@ class Workspace:
     host: ModelHost
     requests: RequestBuilder
     turns: Turns
+    titles: Titles
     mcp: McpWatch
     background: Background
     inspector: Inspector
@@ -89,6 +91,7 @@ class Workspace:
             host,
             requests,
             turns,
+            Titles(store, host, turns, preferences),
             McpWatch(requests.servers, turns, notices),
             background,
             inspector,

@@ -2,28 +2,25 @@
 
 from collections.abc import Callable, Sequence
 
-from PySide6.QtCore import QMimeData, QRectF, QSize, Qt, Signal
+from PySide6.QtCore import QMimeData, Signal
 from PySide6.QtGui import (
-    QColor,
     QDragEnterEvent,
     QMouseEvent,
-    QPainter,
-    QPaintEvent,
-    QPen,
     QResizeEvent,
 )
-from PySide6.QtWidgets import QFrame, QLabel, QWidget
+from PySide6.QtWidgets import QFrame, QWidget
 
 from rushlight.media.attachment import Attachment
 from rushlight.ui.attachments.status_chip import ChipStatus
 from rushlight.ui.attachments.strip import Strip
+from rushlight.ui.chat.context_meter import ContextMeter
 from rushlight.ui.chat.draft import holds_files
 from rushlight.ui.controls.text_input import TextInput
-from rushlight.ui.controls.theme import colors, font
+from rushlight.ui.controls.theme import font
 from rushlight.ui.controls.widgets import STRETCH, ElidedLabel, IconButton, column, row, styled
 from rushlight.ui.speech.microphone import Microphone
 
-_RING, _LEFT, _RIGHT = 14, 14, 10
+_LEFT, _RIGHT = 14, 10
 _ROOMY_EMS, _LISTENING_EMS = 47, 7
 
 
@@ -143,50 +140,3 @@ class _Pill(IconButton):
 
     def nextCheckState(self) -> None:
         pass
-
-
-class ContextMeter(QLabel):
-    """How much of the model's context the chat takes: a ring and the two numbers."""
-
-    def __init__(self) -> None:
-        super().__init__()
-        self._used = self._total = 0
-        self.setFont(font("small"))
-        self._narrow = False
-
-    def set_use(self, used: int, total: int) -> None:
-        used = min(used, total)
-        if (used, total) != (self._used, self._total):
-            self._used, self._total = used, total
-            self.setText(f"{used:,} / {total:,}")
-            self.setAccessibleName(f"Context: {used:,} of {total:,} tokens")
-            self.setToolTip(self.accessibleName())
-        self.setVisible(total > 0)
-
-    def set_narrow(self, narrow: bool) -> None:
-        self._narrow = narrow
-        self.updateGeometry()
-
-    def minimumSizeHint(self) -> QSize:
-        return QSize(_RING + 4, 24)
-
-    def sizeHint(self) -> QSize:
-        if self._narrow:
-            return self.minimumSizeHint()
-        widest = self.fontMetrics().horizontalAdvance(f"{self._total:,} / {self._total:,}")
-        return QSize(widest + _RING + 16, 24)
-
-    def paintEvent(self, event: QPaintEvent) -> None:
-        theme, share = colors(), self._used / (self._total or 1)
-        ring = QRectF(self.width() - _RING - 2, (self.height() - _RING) / 2, _RING, _RING)
-        with QPainter(self) as painter:
-            painter.setRenderHint(QPainter.RenderHint.Antialiasing)
-            painter.setPen(QColor(theme.muted))
-            flags = Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter
-            words = self.rect().adjusted(0, 0, -_RING - 10, 0)
-            if self.fontMetrics().horizontalAdvance(self.text()) <= words.width():
-                painter.drawText(words, flags, self.text())
-            painter.setPen(QPen(QColor(theme.border), 2.2))
-            painter.drawEllipse(ring)
-            painter.setPen(QPen(QColor(theme.danger if share > 0.9 else theme.accent), 2.2))
-            painter.drawArc(ring, 90 * 16, round(-share * 360 * 16))

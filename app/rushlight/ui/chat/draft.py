@@ -32,8 +32,8 @@ def holds_files(data: QMimeData) -> bool:
 class DraftAttachments(QObject):
     changed = Signal()
     progressed = Signal()
-    refused = Signal()
-    """Something will not arrive after all, so a message that waits for it must stay."""
+    refused = Signal(int)
+    """Something will not arrive in this chat after all, so a message that waits must stay."""
     offer_taken = Signal(object)
     folder_given = Signal(object)
     dictated = Signal(int, str)
@@ -45,7 +45,7 @@ class DraftAttachments(QObject):
         self._autosave, self._inspector = workspace.autosave, workspace.inspector
         self._transcriber, self._indexing = workspace.transcriber, workspace.indexing
         self.intake = Intake(workspace, self)
-        self._chat_id = 0
+        self.chat_id = 0
         self.items: tuple[Attachment, ...] = ()
         self._objection_shown: RushlightError | None = None
         self._indexed: set[str] = set()
@@ -60,12 +60,12 @@ class DraftAttachments(QObject):
 
     @property
     def incoming(self) -> list[Incoming]:
-        return [each for each in self.intake.incoming if each.chat_id == self._chat_id]
+        return [each for each in self.intake.incoming if each.chat_id == self.chat_id]
 
     @property
     def transcribing(self) -> list[TranscriptionJob]:
         jobs = self._transcriber.jobs
-        return [job for job in jobs if job.chat_id == self._chat_id and not job.error]
+        return [job for job in jobs if job.chat_id == self.chat_id and not job.error]
 
     @property
     def is_dictating(self) -> bool:
@@ -80,16 +80,24 @@ class DraftAttachments(QObject):
 
     @property
     def is_busy(self) -> bool:
-        unpriced = None in map(self._inspector.cost, self.items)
-        return bool(self.incoming or self.transcribing) or unpriced
+        return self.is_busy_in(self.chat_id)
 
     @property
     def objection(self) -> RushlightError | None:
-        costs = map(self._inspector.cost, self.settled)
+        return self.objection_to(self.settled)
+
+    def is_busy_in(self, chat_id: int) -> bool:
+        items = self.items if chat_id == self.chat_id else self._store.draft_attachments(chat_id)
+        running = (job for job in self._transcriber.jobs if not job.error)
+        coming = any(work.chat_id == chat_id for work in (*self.intake.incoming, *running))
+        return None in map(self._inspector.cost, items) or coming
+
+    def objection_to(self, items: Iterable[Attachment]) -> RushlightError | None:
+        costs = map(self._inspector.cost, items)
         return next((cost for cost in costs if isinstance(cost, RushlightError)), None)
 
     def open(self, chat_id: int) -> None:
-        self._chat_id, self.items = chat_id, ()
+        self.chat_id, self.items = chat_id, ()
         with self._notices.reporting():
             self.items = self._store.draft_attachments(chat_id)
         self._on_changed()
@@ -123,20 +131,20 @@ class DraftAttachments(QObject):
             self._refuse_surplus(many if len(files) > 1 else f"{files[0].name} was")
             return
         for path in files:
-            self.intake.read_file(self._chat_id, path)
+            self.intake.read_file(self.chat_id, path)
 
     def add(self, name: str, read: Callable[[], Attachment]) -> None:
         if self._room:
-            self.intake.read(Incoming(self._chat_id, name), read)
+            self.intake.read(Incoming(self.chat_id, name), read)
         else:
             self._refuse_surplus(f"{name} was")
 
     def add_recording(self, name: str, read: Callable[[], Attachment], dictated: bool) -> None:
-        self.intake.read_recording(Incoming(self._chat_id, name, dictated), read)
+        self.intake.read_recording(Incoming(self.chat_id, name, dictated), read)
 
     def cancel(self, work: Incoming | TranscriptionJob) -> None:
         """A clip that the model can hear stays, unless it was dictation."""
-        self.refused.emit()
+        self.refused.emit(work.chat_id)
         if isinstance(work, Incoming):
             self.intake.cancel(work)
         elif work.dictated or isinstance(self._inspector.cost(work.clip), RushlightError):
@@ -151,7 +159,7 @@ class DraftAttachments(QObject):
                 self.cancel(work)
 
     def transcribe(self, clip: Attachment) -> None:
-        self._transcribe(self._chat_id, clip, dictated=False)
+        self._transcribe(self.chat_id, clip, dictated=False)
 
     def remove(self, item: Attachment) -> None:
         self.replace(other for other in self.items if other != item)
@@ -162,8 +170,8 @@ class DraftAttachments(QObject):
     def replace(self, items: Iterable[Attachment]) -> None:
         kept = tuple(items)
         for gone in set(self.items) - set(kept):
-            self._transcriber.cancel(self._chat_id, gone)
-        self._store.hold_draft_attachments(self._chat_id, kept)
+            self._transcriber.cancel(self.chat_id, gone)
+        self._store.hold_draft_attachments(self.chat_id, kept)
         self._autosave.soon()
         self._reopen()
 
@@ -171,7 +179,7 @@ class DraftAttachments(QObject):
         """Post the error, with the way out if there is one."""
         offer: Offer | None = error.offer if isinstance(error, NeedsOtherModel) else None
         if clip := next((c for c in self._unheard() if self._inspector.cost(c) is error), None):
-            if job := self._transcriber.job_for(self._chat_id, clip):
+            if job := self._transcriber.job_for(self.chat_id, clip):
                 self._explain_failure(job)
                 return
             self._transcriber.choices.offer.propose(f"{error} To transcribe it, get")
@@ -197,7 +205,7 @@ class DraftAttachments(QObject):
         self._notices.post("action", text)
 
     def _reopen(self) -> None:
-        self.open(self._chat_id)
+        self.open(self.chat_id)
 
     def _unheard(self) -> list[Attachment]:
         """The clips that the chosen model can only read."""
@@ -207,7 +215,7 @@ class DraftAttachments(QObject):
     def _transcribe(self, chat_id: int, clip: Attachment, *, dictated: bool) -> None:
         self._notices.clear("attachment")
         if not self._transcriber.start(chat_id, clip, dictated=dictated):
-            self.refused.emit()
+            self.refused.emit(chat_id)
             self._transcriber.choices.offer.propose("To transcribe it, get")
         self._reopen()
 
@@ -225,8 +233,8 @@ class DraftAttachments(QObject):
             self._transcribe(coming.chat_id, item, dictated=True)
 
     def _on_transcribed(self, job: TranscriptionJob, text: str) -> None:
-        if not text and job.chat_id == self._chat_id:
-            self.refused.emit()
+        if not text:
+            self.refused.emit(job.chat_id)
         if text and job.dictated:
             self.dictated.emit(job.chat_id, text)
         self._reopen()
@@ -237,8 +245,8 @@ class DraftAttachments(QObject):
 
     def _on_changed(self) -> None:
         for clip in self._unheard():
-            if self._transcriber.job_for(self._chat_id, clip) is None:
-                self._transcriber.start(self._chat_id, clip)
+            if self._transcriber.job_for(self.chat_id, clip) is None:
+                self._transcriber.start(self.chat_id, clip)
         if (objection := self.objection) is not self._objection_shown:
             if self._objection_shown:
                 self._transcriber.choices.offer.withdraw()

@@ -39,7 +39,7 @@ class Intake(QObject):
     progressed = Signal()
     arrived = Signal(object, object)
     """An `Incoming`, and the `Attachment` that is now in its draft."""
-    refused = Signal()
+    refused = Signal(int)
     changed = Signal()
     """Something has begun or ended."""
     _advanced = Signal(object, int, int)
@@ -137,7 +137,7 @@ class Intake(QObject):
                 self._undecoded.append((coming.chat_id, coming.path))
             self._remarks.append(str(error))
             self._any_refused = True
-            self.refused.emit()
+            self.refused.emit(coming.chat_id)
         finally:
             self.incoming.remove(coming)  # Last, or a waiting message would go without the item.
             self._post_remarks()

@@ -3,16 +3,18 @@
 from functools import partial
 from pathlib import Path
 
-from PySide6.QtCore import QPoint, Qt, QTimer, Signal
+from PySide6.QtCore import QPoint, Qt, Signal
 from PySide6.QtGui import QDragEnterEvent, QDropEvent
 from PySide6.QtWidgets import QFileDialog, QHBoxLayout, QStackedWidget, QWidget
 
 from rushlight.history.records import StoredMessage
 from rushlight.ui.attachments.strip import Strip
 from rushlight.ui.chat.composer import Composer
+from rushlight.ui.chat.context_watch import ContextWatch
 from rushlight.ui.chat.draft import DraftAttachments, holds_files
 from rushlight.ui.chat.draft_chips import folder_chips, work_chips
 from rushlight.ui.chat.model_picker import ModelPicker
+from rushlight.ui.chat.outbox import Outbox
 from rushlight.ui.chat.stray_input import StrayInput
 from rushlight.ui.chat.welcome import ChatWelcome
 from rushlight.ui.controls.text_input import gap_between
@@ -51,12 +53,14 @@ class ChatPage(QWidget):
         self._preferences, self._playback = workspace.preferences, workspace.playback
         self._indexing, self._idle = workspace.indexing, workspace.idle
         self._prefill_ahead = workspace.prefill_ahead
-        self._send_when_free = False
+        self._preference_editor = workspace.preference_editor
         self.conversation = Conversation(workspace, self)
         self.attached = DraftAttachments(workspace, self)
         strip = Strip(workspace.inspector, workspace.playback, sent=False, transcribes=True)
         microphone = Microphone(workspace.inspector, workspace.transcriber)
         self.composer = Composer(strip, microphone, self.attached.take)
+        self.outbox = Outbox(workspace, self.attached, self.send, self)
+        self.context = ContextWatch(workspace, self.conversation, self.composer, self.attached)
         self.settings = SettingsEditor(workspace, self)
         self.folders = ChatFolders(workspace, self.settings, self)
         self.indexing_status = IndexingStatus(workspace.indexing)
@@ -95,7 +99,6 @@ class ChatPage(QWidget):
         )
 
     def open(self, chat_id: int, message_id: int | None = None) -> None:
-        self._send_when_free = False
         self.composer.microphone.finish()  # First: a recording belongs to the chat it began in.
         self._playback.stop()
         self.conversation.open(chat_id, message_id)
@@ -110,7 +113,7 @@ class ChatPage(QWidget):
         text, attached = self.composer.input.text(), self.attached
         has_message = bool(text.strip() or attached.items or attached.incoming)
         must_wait = self._turns.current is not None or attached.is_busy
-        self._send_when_free = has_message and must_wait
+        (self.outbox.add if has_message and must_wait else self.outbox.discard)(self.chat_id)
         if has_message and not must_wait:
             if attached.objection:
                 attached.explain(attached.objection)
@@ -128,8 +131,10 @@ class ChatPage(QWidget):
         self.composer.setFocus()
 
     def stop(self, *, wait: bool = True) -> None:
-        self._send_when_free = False
-        self._turns.stop(wait=wait)
+        """What waits in this chat stays in its box. What waits in others goes next."""
+        if wait:
+            self.outbox.discard(self.chat_id)
+        self._turns.stop(wait=wait, others_go_on=True)
         self.refresh()
 
     def focus_message(self, step: int) -> None:
@@ -144,6 +149,7 @@ class ChatPage(QWidget):
         self._show_draft(self.chat_id)
 
     def shut_down(self) -> None:
+        self.context.shut_down()
         self.composer.microphone.shut_down()
         self.attached.intake.shut_down()
         self.folders.background.shut_down()
@@ -161,7 +167,6 @@ class ChatPage(QWidget):
         composer.set_stops(turn is not None and turn.chat_id == self.chat_id)
         self._update_hint()
         self._update_switches()
-        self._update_meter()
 
     def dragEnterEvent(self, event: QDragEnterEvent) -> None:
         event.setAccepted(holds_files(event.mimeData()))
@@ -202,7 +207,7 @@ class ChatPage(QWidget):
         composer, conversation = self.composer, self.conversation
         composer.send_requested.connect(self.send)
         composer.stop_requested.connect(self.stop)
-        composer.think.clicked.connect(lambda on: self.settings.change(thinking=not on))
+        composer.think.clicked.connect(lambda on: self._set_thinking(not on))
         composer.phone.clicked.connect(lambda: self.settings.set_match_phone(False))
         composer.attach.clicked.connect(self.choose_files)
         composer.folders.clicked.connect(lambda: self.folders.open_menu(composer.folders))
@@ -219,12 +224,14 @@ class ChatPage(QWidget):
         self.attached.changed.connect(self._on_attachments_changed)
         self.attached.intake.arrived.connect(lambda: self._prefill_ahead.typed_in(self.chat_id))
         self.attached.progressed.connect(self._show_chips)
-        self.attached.refused.connect(self._stop_waiting)
+        self.outbox.changed.connect(self._update_hint)
+        self.outbox.open_requested.connect(self.open)
         self.attached.dictated.connect(self._take_dictation)
         self.attached.folder_given.connect(self.folders.add_folder)
         self.folders.changed.connect(self._show_chips)
         self._indexing.progressed.connect(self._show_chips)
         self.settings.changed.connect(self._update_switches)
+        self.settings.changed.connect(self.context.soon)
         composer.input.textChanged.connect(self._on_typed)
         composer.input.textChanged.connect(self._offer_starters)
         composer.input.refused.connect(conversation.requests.refused)
@@ -234,13 +241,11 @@ class ChatPage(QWidget):
         conversation.finished_editing.connect(composer.setFocus)
         conversation.requests.regenerate_with_other.connect(self._regenerate_with_other)
         self._host.changed.connect(self.refresh)
-        # The meter is updated seldom, since new text in it lays the whole composer out again.
-        meter_due = QTimer(self, singleShot=True, interval=1000)
-        meter_due.timeout.connect(self._update_meter)
-        self._turns.progressed.connect(lambda: meter_due.isActive() or meter_due.start())
         self._turns.draft_changed.connect(self._show_draft)
-        self._turns.stop_asked.connect(self._stop_waiting)
-        self._turns.ended.connect(self._send_if_waiting)
+
+    def _set_thinking(self, thinking: bool) -> None:
+        self.settings.change(thinking=thinking)
+        self._preference_editor.change(thinking=thinking)
 
     def _update_switches(self) -> None:
         composer, settings, facts = self.composer, self.settings.settings, self._host.chosen_facts
@@ -265,7 +270,7 @@ class ChatPage(QWidget):
 
     def _update_hint(self) -> None:
         hint = "Sent when the reply ends" if self._turns.current else "Sent when it is ready"
-        self.composer.hint.setText(hint if self._send_when_free else "")
+        self.composer.hint.setText(hint if self.chat_id in self.outbox else "")
 
     def _show_chips(self) -> None:
         attached, indexing = self.attached, self._indexing.progress is not None
@@ -277,7 +282,6 @@ class ChatPage(QWidget):
     def _on_attachments_changed(self) -> None:
         self._show_chips()
         self._update_hint()
-        self._send_if_waiting()
         # Only with the model in memory: opening a chat with such a draft must load nothing.
         if self._host.is_ready and any(item.is_text for item in self.attached.items):
             self._prefill_ahead.typed_in(self.chat_id)
@@ -303,22 +307,9 @@ class ChatPage(QWidget):
             if self._store.chat(chat_id):
                 self.open(chat_id)
 
-    def _stop_waiting(self) -> None:
-        self._send_when_free = False
-        self._update_hint()
-
-    def _update_meter(self) -> None:
-        turn, last = self._turns.current, self.conversation.last_generation
-        used = last.prompt_tokens + len(last.tokens) if last else 0
-        if turn and turn.chat_id == self.chat_id and turn.used_tokens:
-            used = turn.used_tokens
-        known = self._host.chosen_facts or last
-        self.composer.meter.set_use(used, known.context_length if known else 0)
-
     def _show_draft(self, chat_id: int) -> None:
         if chat_id != self.chat_id:
             return
-        self._send_when_free = False
         draft = ""
         with self._notices.reporting():
             draft = self._store.draft(chat_id)
@@ -331,10 +322,6 @@ class ChatPage(QWidget):
         self._autosave.soon()
         self._idle.restart()
         self._prefill_ahead.typed_in(self.chat_id)
-
-    def _send_if_waiting(self) -> None:
-        if self._send_when_free and self._turns.current is None and not self.attached.is_busy:
-            self.send()
 
     def _offer_starters(self) -> None:
         """Only while one can take the draft's place with nothing of the user's lost."""

@@ -29,6 +29,8 @@ Topic = Literal[
     "action",
     "original model",
     "permission",
+    "context",
+    "outbox",
     "mcp",
     "attachment",
     "server",

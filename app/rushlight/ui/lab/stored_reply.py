@@ -27,7 +27,7 @@ class StoredReply:
         store, path = bench.workspace.store, [reply]
         while (parent := path[-1].parent_id) is not None:
             path.append(store.message(parent))
-        if generation := reply.generation:
+        if (generation := reply.generation) and generation.model:
             name = bench.picker.name_if_installed(generation.model, generation.variant)
             if name is None:
                 label = generation.model_label or generation.model

@@ -2,6 +2,7 @@
 
 import dataclasses
 import time
+from threading import Event
 
 from msgspec.structs import replace
 
@@ -15,31 +16,51 @@ from rushlight.chat.messages import (
     TurnReply,
 )
 from rushlight.chat.reading import DocumentProgress, SourcesFound
+from rushlight.chat.repeat_stop import RepeatNoticed
 from rushlight.chat.tools.tool import ToolProgress
 from rushlight.history.records import Generation, StoredMessage
-from rushlight.ui.session.worker import ModelTask
+from rushlight.service.summarizing import SummaryProgress
 
 THINKING, WRITING = "Thinking…", "Writing…"
+
+LiveEvent = (
+    DocumentProgress
+    | SummaryProgress
+    | SourcesFound
+    | Prompted
+    | PrefillProgress
+    | TextDelta
+    | RoundUpdate
+    | PermissionRequest
+    | ToolProgress
+    | RepeatNoticed
+)
 
 
 class LiveTurn:
     def __init__(
         self,
-        task: ModelTask,
         before: StoredMessage,
         generation: Generation,
         added: StoredMessage | None,
-        shown_before: int | None,
+        instead_of: StoredMessage | None,
+        *,
+        answer_now: bool = False,
     ) -> None:
-        self.task, self.generation = task, generation
+        self.generation, self.model_name = generation, ""
+        self.cancel = Event()
+        """Its task's flag, which also identifies it."""
+        self.answer_now = Event()
+        if answer_now:
+            self.answer_now.set()
         self.before = before
         """The reply as it was when the turn began: empty, unless it is being continued."""
         self.added = added
         """The first message that the turn added, which goes again if it is withdrawn."""
-        self.shown_before = shown_before
+        self.shown_before = instead_of.id if instead_of else None
         """The version that `added` took the place of."""
         self.phase = ""
-        self.stopping = self.has_written = False
+        self.stopping = self.has_written = self._repeated = False
         self.used_tokens = 0
         self.asking: PermissionRequest | None = None
         self.progress: ToolProgress | None = None
@@ -52,20 +73,23 @@ class LiveTurn:
     def chat_id(self) -> int:
         return self.before.chat_id
 
-    def take(
-        self,
-        event: DocumentProgress
-        | SourcesFound
-        | Prompted
-        | PrefillProgress
-        | TextDelta
-        | RoundUpdate
-        | PermissionRequest
-        | ToolProgress,
-    ) -> None:
+    @property
+    def is_summary(self) -> bool:
+        return self.before.role == "summary"
+
+    @property
+    def is_worth_keeping(self) -> bool:
+        """If it ends now. Half a summary is not."""
+        return self.has_written and not self.is_summary
+
+    def take(self, event: LiveEvent) -> None:
         match event:
             case DocumentProgress():
                 self.phase = f"{event}…"
+            case SummaryProgress():
+                self.phase = f"Reading the chat in parts: {event.share_read:.0%} done…"
+            case RepeatNoticed():
+                self._repeated = True
             case SourcesFound():
                 self.phase, self._sources = "", event.sources
                 self.generation = replace(self.generation, reading=event.reading)
@@ -104,10 +128,12 @@ class LiveTurn:
 
     def finished_reply(self, reply: TurnReply) -> StoredMessage:
         earlier = self.before.generation
+        repeated = self._repeated and reply.finish_reason == "cancelled"
         generation = replace(
             self.generation,
-            finish_reason=reply.finish_reason,
+            finish_reason="repeated" if repeated else reply.finish_reason,
             error=reply.error,
+            overflowed=reply.overflowed,
             tokens=reply.tokens,
             prompt_tokens=len(reply.prompt_tokens),
             timings=self._timings(reply.timings),

@@ -1,5 +1,6 @@
 """A turn from the user's side: what is saved when, what phase it is in, and how it can end."""
 
+import dataclasses
 from collections.abc import Callable, Hashable
 from contextlib import closing, suppress
 from functools import partial
@@ -13,25 +14,29 @@ from rushlight.chat.messages import (
     Prompted,
     RoundUpdate,
     TextDelta,
-    TurnEvent,
     TurnReply,
     TurnRequest,
 )
-from rushlight.chat.reading import DocumentProgress, SourcesFound
+from rushlight.chat.reading import SourcesFound
+from rushlight.chat.repeat_stop import stop_repeats
 from rushlight.chat.tools.permissions import Answer
 from rushlight.errors import RushlightError
 from rushlight.history.records import ChatSettings, Generation, StoredMessage
 from rushlight.history.store import Store
 from rushlight.media.attachment import Attachment
 from rushlight.models.library import InstalledModel
-from rushlight.service.requests import RequestBuilder, new_generation
+from rushlight.service.requests import RequestBuilder, counted_in_branch, new_generation
+from rushlight.service.summarizing import summarize, summary_settings
+from rushlight.service.ways_on import WayOn, against_repeats, before_repeats, settings_to_continue
 from rushlight.ui.controls.notices import Notices
 from rushlight.ui.session.autosave import Autosave
 from rushlight.ui.session.batch_timer import BatchTimer
 from rushlight.ui.session.indexing import Indexing
-from rushlight.ui.session.live_turn import LiveTurn
+from rushlight.ui.session.live_turn import LiveEvent, LiveTurn
 from rushlight.ui.session.model_host import ModelHost, chat_cache
 from rushlight.ui.session.worker import ModelTask
+
+_MakeRequest = Callable[[Event], TurnRequest]
 
 
 class Turns(QObject):
@@ -40,7 +45,10 @@ class Turns(QObject):
     started = Signal(int)
     progressed = Signal()
     ended = Signal(int)
-    stop_asked = Signal()
+    replied = Signal(object)
+    """A reply as it was stored, just before `ended`."""
+    stop_asked = Signal(int, bool)
+    """The turn's chat, and whether messages that wait in other chats may still go."""
     withdrawing = Signal(object)
     """A question that is about to leave its chat for the draft."""
     draft_changed = Signal(int)
@@ -94,14 +102,49 @@ class Turns(QObject):
         self._begin(question.chat_id, instead_of=question, question=replace(question, content=text))
 
     def regenerate(self, message: StoredMessage) -> None:
-        """Write another version of a reply, or the first reply to a question that has none."""
+        """Write another version of it, or the first reply to a question that has none."""
+        if message.role == "summary":
+            self.summarize(message.chat_id, instead_of=message)
+            return
         self._begin(message.chat_id, instead_of=message if message.role == "assistant" else None)
 
     def resume(self, reply: StoredMessage, settings: ChatSettings | None = None) -> None:
         """With these settings, or else the chat's."""
         if not reply.can_continue:
             raise RushlightError("There is no unfinished reply to continue.")
-        self._begin(reply.chat_id, unfinished=reply, settings=settings)
+        self._carry_on(reply, settings or self._settings_to_continue(reply))
+
+    def go_on(self, last: StoredMessage, way: WayOn) -> None:
+        """A reply that repeated itself is kept, and what goes on from it is a new version."""
+        if (turn := self.current) and turn.before.id == last.id and way == "Answer now":
+            turn.answer_now.set()
+            return
+        settings = self._settings_to_continue(last)
+        repeated = last.generation is not None and last.generation.finish_reason == "repeated"
+        match way:
+            case "Answer now":
+                start = before_repeats(last) if repeated else None
+                self._carry_on(last, settings, start, answer_now=True)
+            case "Answer without thinking":
+                self._begin(last.chat_id, instead_of=last, answer_now=True)
+            case "Continue without repeating":
+                self._carry_on(last, against_repeats(settings), before_repeats(last))
+            case "Let it repeat":
+                self._carry_on(last, settings, may_repeat=True)
+            case "Summarize to carry on":
+                self.summarize(last.chat_id)
+            case "Summarize again" | "Regenerate":
+                self.regenerate(last)
+
+    def summarize(self, chat_id: int, instead_of: StoredMessage | None = None) -> None:
+        """Add a summary of the chat, which takes the place of its messages in later prompts."""
+        branch = self._branch_before(chat_id, instead_of)
+        if not branch or self._store.message(branch[-1]).role != "assistant":
+            raise RushlightError("There is no new reply to summarize.")
+        settings = summary_settings(self._store.settings_in_force(chat_id))
+        generation, make_request = self.prepare(chat_id, branch, settings=settings)
+        summary = self._store.add_message(chat_id, branch[-1], "summary", "", "", generation)
+        self._launch_summary(LiveTurn(summary, generation, summary, instead_of), make_request)
 
     def answer(self, answer: Answer) -> None:
         """Allow or deny the call that the turn is waiting with."""
@@ -115,13 +158,13 @@ class Turns(QObject):
             asking.answer.set_result(answer != "deny")
             self._publish()
 
-    def stop(self, *, wait: bool = True) -> None:
+    def stop(self, *, wait: bool = True, others_go_on: bool = False) -> None:
         """Without `wait`, the reply ends as it stands, with no ids or timings from the worker."""
         if (turn := self.current) is None:
             return
-        self.stop_asked.emit()
-        turn.task.cancel.set()
-        if not turn.has_written:
+        self.stop_asked.emit(turn.chat_id, others_go_on)
+        turn.cancel.set()
+        if not turn.is_worth_keeping:
             self._withdraw(turn)
         elif wait:
             turn.stopping, turn.asking = True, None
@@ -135,38 +178,93 @@ class Turns(QObject):
         *,
         instead_of: StoredMessage | None = None,
         question: StoredMessage | None = None,
-        unfinished: StoredMessage | None = None,
-        settings: ChatSettings | None = None,
+        answer_now: bool = False,
     ) -> None:
-        store = self._store
-        self.require_idle()
-        branch = store.branch(chat_id)
-        if instead_of:
-            branch = branch[: branch.index(instead_of.id)]
-        generation, make_request = self.prepare(
-            chat_id, branch, question, bool(unfinished), settings
+        store, branch = self._store, self._branch_before(chat_id, instead_of)
+        generation, make_request = self.prepare(chat_id, branch, question)
+        parent_id, added = branch[-1] if branch else None, None
+        with store.transaction():
+            if question is not None:
+                added = store.add_message(
+                    chat_id, parent_id, "user", question.content, attachments=question.attachments
+                )
+                parent_id = added.id
+            reply = store.add_message(chat_id, parent_id, "assistant", "", "", generation)
+        turn = LiveTurn(reply, generation, added or reply, instead_of, answer_now=answer_now)
+        self._launch_reply(turn, make_request, place=len(branch) + (question is not None))
+
+    def _carry_on(
+        self,
+        reply: StoredMessage,
+        settings: ChatSettings,
+        start: StoredMessage | None = None,
+        *,
+        answer_now: bool = False,
+        may_repeat: bool = False,
+    ) -> None:
+        """Extend the reply or, given a `start`, a new version of it that begins with that."""
+        chat_id, branch = reply.chat_id, self._branch_before(reply.chat_id, reply)
+        generation, make_request = self.prepare(chat_id, branch, start or reply, True, settings)
+        added = start and self._store.add_message(
+            chat_id,
+            start.parent_id,
+            "assistant",
+            start.content,
+            start.reasoning,
+            start.generation,
+            rounds=start.rounds,
+            sources=start.sources,
         )
-        parent_id, added, reply = branch[-1] if branch else None, None, unfinished
-        if reply is None:
-            with store.transaction():
-                if question is not None:
-                    added = store.add_message(
-                        chat_id,
-                        parent_id,
-                        "user",
-                        question.content,
-                        attachments=question.attachments,
-                    )
-                    parent_id = added.id
-                reply = store.add_message(chat_id, parent_id, "assistant", "", "", generation)
-            added = added or reply
+        turn = LiveTurn(added or reply, generation, added, added and reply, answer_now=answer_now)
+        self._launch_reply(turn, make_request, place=len(branch), may_repeat=may_repeat)
+
+    def _branch_before(self, chat_id: int, message: StoredMessage | None) -> list[int]:
+        """For a turn that is about to begin."""
+        self.require_idle()
+        branch = self._store.branch(chat_id)
+        return branch[: branch.index(message.id)] if message else branch
+
+    def _settings_to_continue(self, reply: StoredMessage) -> ChatSettings:
+        return settings_to_continue(reply, self._store.settings_in_force(reply.chat_id))
+
+    def _launch_reply(
+        self, turn: LiveTurn, make_request: _MakeRequest, *, place: int, may_repeat: bool = False
+    ) -> None:
+        """`place` is the reply's index in its branch."""
+        documents = self._indexing.documents
+
+        def write(model: InstalledModel, cache: Hashable, cancel: Event) -> None:
+            report = partial(self._reported.emit, cancel)
+            request = dataclasses.replace(make_request(cancel), answer_now=turn.answer_now)
+            events = documents.respond(model, request, cancel, cache=cache, on_progress=report)
+            with closing(events):
+                for event in events if may_repeat else stop_repeats(events, request, cancel):
+                    if isinstance(event, Prompted):
+                        event = counted_in_branch(event, request, place)
+                    report(event)
+
+        self._launch(turn, write)
+
+    def _launch_summary(self, turn: LiveTurn, make_request: _MakeRequest) -> None:
+        service = self._host.service
+
+        def write(model: InstalledModel, cache: Hashable, cancel: Event) -> None:
+            with closing(summarize(service, model, make_request(cancel), cancel, cache)) as events:
+                for event in events:
+                    self._reported.emit(cancel, event)
+
+        self._launch(turn, write)
+
+    def _launch(
+        self, turn: LiveTurn, write: Callable[[InstalledModel, Hashable, Event], None]
+    ) -> None:
+        """`write` runs on the worker's thread."""
         self._notices.clear("model", "action", "original model")
-        shown_before = instead_of.id if instead_of else None
-        model, cache = self._require_model(), chat_cache(chat_id)
-        task = ModelTask(model, cache, partial(self._run, model, cache, make_request))
-        self._host.submit(task)
-        self.current = LiveTurn(task, reply, generation, added, shown_before)
-        self.started.emit(chat_id)
+        model, cache = self._require_model(), chat_cache(turn.chat_id)
+        turn.model_name = model.name
+        self._host.submit(ModelTask(model, cache, partial(write, model, cache), turn.cancel))
+        self.current = turn
+        self.started.emit(turn.chat_id)
 
     def prepare(
         self,
@@ -175,7 +273,7 @@ class Turns(QObject):
         question: StoredMessage | None = None,
         continuing: bool = False,
         settings: ChatSettings | None = None,
-    ) -> tuple[Generation, Callable[[Event], TurnRequest]]:
+    ) -> tuple[Generation, _MakeRequest]:
         """The reply's record, and a function that builds its request off the GUI thread."""
         model = self._require_model()
         chosen = self._store.settings(chat_id)
@@ -191,22 +289,8 @@ class Turns(QObject):
             raise RushlightError("Choose a model first.")
         return self._host.model
 
-    def _run(
-        self,
-        model: InstalledModel,
-        cache: Hashable,
-        make_request: Callable[[Event], TurnRequest],
-        cancel: Event,
-    ) -> None:
-        """On the worker's thread."""
-        report, respond = partial(self._reported.emit, cancel), self._indexing.documents.respond
-        events = respond(model, make_request(cancel), cancel, cache=cache, on_progress=report)
-        with closing(events):
-            for event in events:
-                report(event)
-
-    def _on_reported(self, cancel: Event, event: TurnEvent | DocumentProgress) -> None:
-        if (turn := self.current) is None or cancel is not turn.task.cancel:
+    def _on_reported(self, cancel: Event, event: LiveEvent | TurnReply) -> None:
+        if (turn := self.current) is None or cancel is not turn.cancel:
             return
         if isinstance(event, TurnReply):
             if event.finish_reason == "error" and not turn.has_written:
@@ -219,8 +303,8 @@ class Turns(QObject):
             return
         is_first_text = isinstance(event, TextDelta) and not turn.has_written
         turn.take(event)
-        if isinstance(event, Prompted) and turn.task.model:
-            loaded = self._host.facts[turn.task.model.name]
+        if isinstance(event, Prompted):
+            loaded = self._host.facts[turn.model_name]
             turn.generation = replace(turn.generation, context_length=loaded.context_length)
         if isinstance(event, SourcesFound) and event.reading.search == "words":
             self._indexing.offer_embedder()
@@ -251,15 +335,16 @@ class Turns(QObject):
         self.progressed.emit()
 
     def _on_finished(self, task: ModelTask, error: str) -> None:
-        if (turn := self.current) and task is turn.task:
+        if (turn := self.current) and task.cancel is turn.cancel:
             self._fail(turn, error or "The model ended without a reply.")
 
     def _fail(self, turn: LiveTurn, error: str) -> None:
-        if turn.has_written:
+        if turn.is_worth_keeping:
             self._end(turn, turn.reply_so_far(finish_reason="error", error=error))
         else:
             self._withdraw(turn)
-            self._notices.post("model", f"{turn.generation.model_label} could not reply. {error}")
+            task = "summarize the chat" if turn.is_summary else "reply"
+            self._notices.post("model", f"{turn.generation.model_label} could not {task}. {error}")
 
     def _withdraw(self, turn: LiveTurn) -> None:
         self.current = None
@@ -278,4 +363,5 @@ class Turns(QObject):
         self.current = None
         self._store.hold_reply(reply)
         self._autosave.now()
+        self.replied.emit(reply)
         self.ended.emit(turn.chat_id)

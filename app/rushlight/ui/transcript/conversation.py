@@ -9,7 +9,8 @@ from PySide6.QtCore import QObject, Signal
 
 from rushlight.history.errors import StoreError
 from rushlight.history.records import Generation, StoredMessage
-from rushlight.ui.session.live_turn import LiveTurn
+from rushlight.service.ways_on import NO_OUTLOOK, WHILE_THINKING, Outlook, WayOn, outlook
+from rushlight.ui.session.live_turn import THINKING, LiveTurn
 from rushlight.ui.transcript.editor import OpenEdit
 from rushlight.ui.transcript.folds import Folds
 from rushlight.ui.transcript.message_row import MessageRow
@@ -33,6 +34,7 @@ class Conversation(QObject):
         self._store, self._turns = workspace.store, workspace.turns
         self._notices, self._preferences = workspace.notices, workspace.preferences
         self._make_strip = partial(PagedStrip, workspace.inspector, workspace.playback)
+        self._host, self._context = workspace.host, 0
         self.chat_id = 0
         self.view = Transcript(self._make_row)
         self.last_generation: Generation | None = None
@@ -46,6 +48,7 @@ class Conversation(QObject):
         requests.edit_ended.connect(self._end_edit)
         requests.regenerate.connect(self.regenerate)
         requests.resume.connect(self.resume)
+        requests.go_on.connect(self.go_on)
         requests.step_version.connect(self._step_version)
         requests.call_answered.connect(self._turns.answer)
         requests.refused.connect(lambda why: self._notices.post("action", why))
@@ -53,6 +56,7 @@ class Conversation(QObject):
         self._turns.progressed.connect(self._on_turn_progressed)
         self._turns.withdrawing.connect(self._move_edit_to_draft)
         self._turns.ended.connect(self.reload)
+        self._host.changed.connect(self._on_host_changed)
 
     def open(self, chat_id: int, message_id: int | None = None) -> None:
         if chat_id != self.chat_id:
@@ -98,8 +102,33 @@ class Conversation(QObject):
             self._turns.regenerate(message)
 
     def resume(self, message: StoredMessage) -> None:
+        """If a plain Continue would not work, this takes the way that does."""
+        ahead = self.outlook()
+        if ahead.note and message.can_continue:
+            self.go_on(message, ahead.ways[0])
+            return
         with self._notices.reporting():
             self._turns.resume(message)
+
+    def go_on(self, message: StoredMessage, way: WayOn) -> None:
+        with self._notices.reporting():
+            self._turns.go_on(message, way)
+        self.finished_editing.emit()  # The button is about to go, perhaps with the focus.
+
+    def answer_now(self) -> None:
+        if (last := self.last()) and "Answer now" in self.outlook().ways:
+            self.go_on(last, "Answer now")
+
+    def summarize(self) -> None:
+        with self._notices.reporting():
+            self._turns.summarize(self.chat_id)
+
+    def outlook(self) -> Outlook:
+        """How the user can go on from the last message."""
+        if self._is_being_answered():
+            return WHILE_THINKING if self._turns.phase == THINKING else NO_OUTLOOK
+        last = self.last()
+        return outlook(last, len(self.view.keys) - 1, self._context) if last else NO_OUTLOOK
 
     def begin_edit(self, message: StoredMessage) -> None:
         self._open_edits.setdefault(
@@ -164,6 +193,7 @@ class Conversation(QObject):
             is_last=key == keys[-1],
             busy=turn is not None,
             plain=self._preferences.plain,
+            outlook=self.outlook() if key == keys[-1] else NO_OUTLOOK,
             context_starts_here=0 < self._context_start < len(keys)
             and keys[self._context_start] == key,
         )
@@ -177,6 +207,7 @@ class Conversation(QObject):
             phase=self._turns.phase,
             asking=asking,
             progress=turn.progress,
+            outlook=self.outlook(),
         )
 
     def _make_row(self, key: int) -> Row:
@@ -232,6 +263,14 @@ class Conversation(QObject):
             self.branch_changed.emit()
             if had_focus and isinstance(row := self.view.rows.get(other), MessageRow):
                 row.footer.focus_version_switch(step)
+
+    def _on_host_changed(self) -> None:
+        """A model with a longer context can continue what another could not."""
+        facts = self._host.chosen_facts
+        if (context := facts.context_length if facts else 0) != self._context:
+            self._context = context
+            self._update_rows(lambda row: self._state(row.state.message.id))
+            self.view.arrange()
 
     def _on_turn_started(self, chat_id: int) -> None:
         self._read_branch()

@@ -21,6 +21,7 @@ ENDINGS = {
     "cancelled": "Stopped",
     "length": "Reached the length limit",
     "max_tool_turns": "Reached the limit of tool rounds",
+    "repeated": "Stopped for repeating itself",
     "interrupted": "Interrupted",
     "error": "Failed",
 }
@@ -64,7 +65,14 @@ class Footer(QWidget):
     def show_state(self, state: RowState) -> None:
         self._message = message = state.message
         self.status.setText(one_line(state.phase) or _summary(message))
-        shape = bool(state.phase), state.versions, state.is_last, state.busy, state.plain
+        shape = (
+            bool(state.phase),
+            state.versions,
+            state.is_last,
+            state.busy,
+            state.plain,
+            state.outlook,
+        )
         if shape == self._shape:
             return
         self._shape, ended, reply = shape, not state.phase, message.role == "assistant"
@@ -78,10 +86,10 @@ class Footer(QWidget):
             part.setVisible(ended and len(state.versions) > 1)
         self._copy.setVisible(ended)
         self._edit.setVisible(ended)
-        self._regenerate.setVisible(ended and (reply or state.is_last))
+        self._regenerate.setVisible(ended and (reply or state.is_last or message.role == "summary"))
         self._other_model.setVisible(ended and reply)
         self._inspect.setVisible(ended and reply and not state.plain)
-        self._resume.setVisible(ended and state.is_last and message.can_continue)
+        self._resume.setVisible(ended and state.outlook.continues)
         for action, possible in (
             (self._earlier, place > 0),
             (self._later, place < len(state.versions) - 1),

@@ -24,9 +24,11 @@ from rushlight.ui.transcript.rounds import RoundsBlock
 from rushlight.ui.transcript.sources import SourcesBlock
 from rushlight.ui.transcript.state import ICON_INSET, MessageRequests, RowState
 from rushlight.ui.transcript.view import Row
+from rushlight.ui.transcript.way_on import WayOnNote
 
 _BUBBLE_SHARE, _BUBBLE_SIDE, _BUBBLE_TOP = 0.8, 16, 10
 _FOLDED_CHARACTERS, _FOLDED_LINES = 1500, 16
+_SUMMARY = "Summary  ·  The model reads this in place of the messages above"
 _BODY, _REASONING = Place("content"), Place("reasoning")
 
 
@@ -70,6 +72,7 @@ class MessageRow(Row):
         self.body.setParent(self)
         self.error = label(tone="danger", wrap=True)
         self.error.setParent(self)
+        self.way_on: WayOnNote | None = None
         self.editor: MessageEditor | None = None
         self._unfold: QPushButton | None = None
         if self._is_question and _opening(state.message.content) != state.message.content:
@@ -134,6 +137,8 @@ class MessageRow(Row):
         with QPainter(self) as painter:
             if self.state.context_starts_here:
                 painter.fillRect(0, self.mark.y() - 6, self.width(), 1, QColor(colors().accent))
+            if self.state.message.role == "summary":
+                painter.fillRect(0, self._author.y() - 12, self.width(), 1, QColor(colors().accent))
             if self._is_question and not self.editor:
                 painter.setRenderHint(QPainter.RenderHint.Antialiasing)
                 painter.setPen(Qt.PenStyle.NoPen)
@@ -152,6 +157,8 @@ class MessageRow(Row):
         author = generation and (generation.model_label or generation.model)
         if generation and generation.settings.match_phone:
             author = f"{author}  ·  Match phone"
+        if message.role == "summary":
+            author = _SUMMARY if message.is_summary else "Summary"
         self._author.setText(one_line(author or message.role.capitalize()))
         self._author.setVisible(not self._is_question)
         if self.strip:
@@ -173,10 +180,24 @@ class MessageRow(Row):
             self._unfold.setVisible(folded and not self.editor)
         self.error.setText(few_lines(generation.error) if generation and not state.phase else "")
         self.error.setVisible(bool(self.error.text()))
+        self._refresh_way_on()
         self.footer.show_state(state)
         self.footer.reveal(state.is_last or self.underMouse())
         # While the model thinks, the reasoning's header shows the phase.
         self.footer.setVisible(not self.editor and state.phase != THINKING)
+
+    def _refresh_way_on(self) -> None:
+        state = self.state
+        if self.way_on and self.way_on.outlook != state.outlook:
+            discard(self.way_on)
+            self.way_on = None
+        if self.way_on is None and state.outlook.ways:
+            self.way_on = WayOnNote(
+                state.outlook, lambda way: self._requests.go_on.emit(self.state.message, way), self
+            )
+        if self.way_on:
+            self.way_on.set_busy(state.busy and not state.phase)
+            self.way_on.setVisible(not self.editor)
 
     def _refresh_rounds(self) -> None:
         if self._rounds is None and self.state.message.rounds:
@@ -230,7 +251,7 @@ class MessageRow(Row):
             return line.geometry().bottom() + below
 
         top = place(self.mark, 8, 20)
-        top = place(self._author, 0, 7)
+        top = place(self._author, 14 * (self.state.message.role == "summary"), 7)
         if self._rounds:
             self._rounds.setGeometry(0, top, width, self._rounds.fit(width))
             top += self._rounds.height()
@@ -257,6 +278,9 @@ class MessageRow(Row):
             top += self.sources.height() + 10
         top = place(self.unseen, 6, 2)
         top = place(self.error, 6, 2)
+        if self.way_on:
+            self.way_on.setGeometry(left, top + 8, inner, self.way_on.fit(inner))
+            top += self.way_on.height() + 10
         indent = left if self.state.phase else 0
         self.footer.setGeometry(indent, top + 4, width - indent - left, self.footer.height())
         return top + 4 + self.footer.height()

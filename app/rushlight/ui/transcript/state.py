@@ -6,6 +6,7 @@ from PySide6.QtCore import QObject, Signal
 
 from rushlight.chat.tools.tool import ToolProgress
 from rushlight.history.records import StoredMessage
+from rushlight.service.ways_on import NO_OUTLOOK, Outlook
 
 ICON_INSET = 6
 """Rows of icon buttons start this far left of the text, so that the icons line up with it."""
@@ -27,6 +28,8 @@ class RowState:
     progress: ToolProgress | None = None
     """Of the call that is running."""
     plain: bool = False
+    outlook: Outlook = NO_OUTLOOK
+    """How to go on, from the last message."""
 
 
 class MessageRequests(QObject):
@@ -40,6 +43,8 @@ class MessageRequests(QObject):
     regenerate_with_other = Signal(object, object)
     """With the point on the screen where the list of models should open."""
     resume = Signal(object)
+    go_on = Signal(object, str)
+    """With a `WayOn`."""
     inspect = Signal(object)
     step_version = Signal(object, int)
     call_answered = Signal(str)
