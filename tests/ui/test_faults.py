@@ -187,7 +187,7 @@ def test_a_full_disk_keeps_the_question_in_the_composer(launch):
 
 
 def test_a_full_disk_keeps_the_reply_on_screen_and_saves_it_later(launch, scripted, monkeypatch):
-    reply = "Half" + " more" * 700
+    reply = "Half" + "".join(f" {number}" for number in range(900))
     app = launch(reply)
     gate = scripted.hold_after("Half")
     app.send("question")
