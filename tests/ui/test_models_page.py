@@ -156,11 +156,11 @@ def test_a_gated_model_leads_to_its_page_and_takes_a_token(open_page, hub, wait,
     card = page.browser.cards[name]
     card.access.open_page.click()
     assert opened == [f"{hub.url}/{CHECKPOINT}"]
-    card.access.token.setText("hf_wrong")
-    card.access.save.click()
-    wait(lambda: "did not accept" in card.access.problem.text())
-    card.access.token.setText("hf_right")
-    card.access.save.click()
+    card.access.field.token.setText("hf_wrong")
+    card.access.field.save.click()
+    wait(lambda: "did not accept" in card.access.field.problem.text())
+    card.access.field.token.setText("hf_right")
+    card.access.field.save.click()
     wait(lambda: card.action.text() == "Chat")
     assert not card.access.isVisible()
     assert Path(constants.HF_TOKEN_PATH).read_text() == "hf_right"

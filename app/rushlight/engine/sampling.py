@@ -113,7 +113,7 @@ class SamplingOptions:
         "Top-p, min-p and XTC leave at least this many tokens.", 0, _LARGEST_INT, "tokens")
     repeat_penalty: float = _option(
         1.0, "number", "Penalties", "Repeat penalty",
-        "Weaken tokens seen in the window by this factor; 1 is off.", 0.01, 100, "×")
+        "Weaken tokens seen in the window by this factor; 1 is off.", 0.01, 100)
     frequency_penalty: float = _option(
         0.0, "number", "Penalties", "Frequency penalty",
         "Subtract this from a token for each time it is in the window.", -100, 100)
@@ -129,7 +129,7 @@ class SamplingOptions:
         "Penalize tokens that would extend a repeated sequence; 0 is off.", 0, 100)
     dry_base: float = _option(
         1.75, "number", "DRY", "DRY base",
-        "The penalty grows by this factor with each further repeated token.", 1, 100, "×")
+        "The penalty grows by this factor with each further repeated token.", 1, 100)
     dry_allowed_length: int = _option(
         2, "integer", "DRY", "DRY allowed length",
         "Repeats up to this many tokens go free.", 0, _LARGEST_INT, "tokens")

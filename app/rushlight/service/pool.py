@@ -39,6 +39,10 @@ class LoadFailed(RushlightError):
     """The fault is the model's, and not the request's."""
 
 
+def default_budget() -> int:
+    return psutil.virtual_memory().total // 2
+
+
 def load_chat(files: ModelFiles, cache_folder: Path | None = None) -> "Chat":
     # Imported late, so that no front waits for the runtime as it starts.
     from rushlight.chat.session import Chat
@@ -120,7 +124,7 @@ class ModelPool:
 
     def __init__(self, loader: Loader, cache_folder: Path | None, budget: int | None) -> None:
         self._loader, self._cache_folder = loader, cache_folder
-        self._budget = psutil.virtual_memory().total // 2 if budget is None else budget
+        self.budget = default_budget() if budget is None else budget
         self._residents: list[_Resident] = []
         """The one that was used longest ago comes first."""
         self.loaded: list[LoadedModel] = []
@@ -233,7 +237,7 @@ class ModelPool:
         return resident
 
     def _excess(self, wanted: int) -> int:
-        return sum(resident.memory for resident in self._residents) + wanted - self._budget
+        return sum(resident.memory for resident in self._residents) + wanted - self.budget
 
     def _drop(self, resident: _Resident) -> None:
         self._residents = [other for other in self._residents if other is not resident]

@@ -13,7 +13,7 @@ from rushlight.engine.task import Task
 from rushlight.errors import Cancelled, RushlightError
 from rushlight.media.transcript import Transcript, TranscriptionProgress
 from rushlight.models.library import InstalledModel
-from rushlight.service.pool import A, LoadedModel, Loader, ModelPool, load_chat
+from rushlight.service.pool import A, LoadedModel, Loader, ModelPool, default_budget, load_chat
 from rushlight.service.queue import EVERY_CACHE, Priority, Slot, WorkQueue
 
 if TYPE_CHECKING:
@@ -184,6 +184,15 @@ class Service:
             if name in (each, None):
                 with self._exclusive(each, EVERY_CACHE):
                     self._pool.unload(each)
+
+    def set_budget(self, budget: int | None) -> None:
+        """In bytes, or None for the default. It holds from the next work, or the next `trim`."""
+        self._pool.budget = default_budget() if budget is None else budget
+
+    def trim(self) -> None:
+        """Drops what is idle and past the budget, between two steps of any other work."""
+        with self._exclusive("", None):
+            self._pool.trim()
 
     def close(self) -> None:
         """Unloads everything for good. Cancel the work first, or this waits for it."""

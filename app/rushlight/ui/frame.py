@@ -21,6 +21,8 @@ from rushlight.ui.controls.theme import Theme
 from rushlight.ui.controls.widgets import row
 from rushlight.ui.escape import BackOnEscape
 from rushlight.ui.lost_models import offer_to_locate
+from rushlight.ui.preferences.new_chats import NewChatDefaults, model_to_open_with
+from rushlight.ui.preferences.performance import PerformancePreferences
 from rushlight.ui.session.preferences import Preferences
 from rushlight.ui.settings import panel
 from rushlight.ui.sidebar import panel as sidebar
@@ -32,6 +34,7 @@ if TYPE_CHECKING:
     from rushlight.ui.lab.page import LabPage
     from rushlight.ui.mcp_page.page import McpPage
     from rushlight.ui.models_page import ModelsPage
+    from rushlight.ui.preferences.dialog import PreferencesDialog
     from rushlight.ui.server_page.page import ServerPage
 
 _NARROWEST_PAGE = 440
@@ -52,6 +55,7 @@ class WindowFrame(QMainWindow):
         self.mcp_page: McpPage | None = None
         self.lab: LabPage | None = None
         self.server_page: ServerPage | None = None
+        self.preferences_dialog: PreferencesDialog | None = None
         self.settings: panel.SettingsPanel | None = None
         self._pages = QStackedWidget()
         self._pages.addWidget(self.page)
@@ -62,6 +66,8 @@ class WindowFrame(QMainWindow):
         self.setWindowTitle("Rushlight")
         self.setMinimumSize(_NARROWEST_PAGE, 480)
         self.zoom = Zoom(workspace, theme, self)
+        PerformancePreferences(workspace, self._library)
+        NewChatDefaults(workspace, self.page, self.picker)
         BackOnEscape(self, self.page, self.show_chat)
         self._connect()
 
@@ -142,6 +148,18 @@ class WindowFrame(QMainWindow):
         self._turn_to(self.server_page)
         return self.server_page
 
+    def show_preferences(self) -> "PreferencesDialog":
+        if self.preferences_dialog is None:
+            # Imported late: most launches never need it.
+            from rushlight.ui.preferences.dialog import PreferencesDialog
+
+            self.preferences_dialog = PreferencesDialog(
+                self.workspace, self._library, self.picker, self.zoom, self
+            )
+            self.preferences_dialog.move_requested.connect(self._move_models)
+        self.preferences_dialog.present()
+        return self.preferences_dialog
+
     def inspect(self, reply: StoredMessage) -> None:
         self.show_lab().inspect(reply)
 
@@ -208,6 +226,7 @@ class WindowFrame(QMainWindow):
         page.folders.page_requested.connect(self.show_collections)
         self.sidebar.mcp.clicked.connect(self.show_mcp)
         self.workspace.mcp.page_requested.connect(self.show_mcp)
+        self.sidebar.preferences.clicked.connect(self.show_preferences)
         self.sidebar.lab.clicked.connect(self.show_lab)
         self.sidebar.server.clicked.connect(self.show_server)
         page.conversation.requests.inspect.connect(self.inspect)
@@ -227,8 +246,13 @@ class WindowFrame(QMainWindow):
     def _choose_if_none(self) -> None:
         if self._host.model is None:
             with self.workspace.notices.reporting():
-                self.picker.restore(self._preferences.model)
+                self.picker.restore(model_to_open_with(self._preferences, self.picker))
             offer_to_locate(self._library, self.workspace.notices, self._choose_if_none)
+
+    def _move_models(self, target: Path | None) -> None:
+        self.show_models()
+        if self.models_page and target:
+            self.models_page.move_to(target)
 
     def _take_offer(self, offer: Offer) -> None:
         if offer.installed:

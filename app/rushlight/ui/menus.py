@@ -90,6 +90,8 @@ def _fill_file(menu: QMenu, window: WindowFrame) -> None:
     _add(menu, "Export as &Markdown…", partial(export, "md"), Standard.Save, when=page.has_content)
     _add(menu, "Export as &JSON…", partial(export, "json"), "Ctrl+Shift+S", when=page.has_content)
     menu.addSeparator()
+    preferences = _add(menu, "&Preferences…", window.show_preferences, "Ctrl+,")
+    preferences.setMenuRole(QAction.MenuRole.PreferencesRole)
     _add(menu, "&Quit", window.close, "Ctrl+Q", "Ctrl+W").setMenuRole(QAction.MenuRole.QuitRole)
 
 
@@ -120,9 +122,7 @@ def _fill_view(menu: QMenu, window: WindowFrame) -> None:
     editor.follow("plain", lambda plain: settings.setVisible(not plain))
     menu.addSeparator()
     _add_choices(menu, "&Theme", editor, "scheme")
-    _add(menu, "Zoom &in", window.zoom.increase, "Ctrl++", "Ctrl+=")
-    _add(menu, "Zoom &out", window.zoom.decrease, "Ctrl+-")
-    _add(menu, "&Actual size", window.zoom.reset, "Ctrl+0")
+    menu.addActions(window.zoom.actions)
     menu.addSeparator()
     page = window.page
     for text, step, keys in (

@@ -1,6 +1,9 @@
 """The window's zoom: its steps, and how far the screen lets it go."""
 
+from collections.abc import Callable
+
 from PySide6.QtCore import QObject
+from PySide6.QtGui import QAction, QKeySequence
 from PySide6.QtWidgets import QWidget
 
 from rushlight.ui.controls.scale_factor import rescale
@@ -18,6 +21,11 @@ class Zoom(QObject):
         self._theme, self._window = theme, window
         self._on_screen = workspace.preferences.zoom
         self._editor.follow("zoom", self._apply)
+        self.actions = [
+            self._action("Zoom &in", self._increase, "Ctrl++", "Ctrl+="),
+            self._action("Zoom &out", self._decrease, "Ctrl+-"),
+            self._action("&Actual size", self._reset, "Ctrl+0"),
+        ]
 
     def steps(self) -> list[int]:
         """Those at which the smallest window still fits on its screen."""
@@ -26,15 +34,21 @@ class Zoom(QObject):
         most = min(room.width() / least.width(), room.height() / (least.height() + _TITLE_BAR))
         return [step for step in shown("zoom").choices if step <= max(most, 100)]
 
-    def increase(self) -> None:
+    def _action(self, text: str, act: Callable[[], None], *keys: str) -> QAction:
+        action = QAction(text, self)
+        action.setShortcuts([QKeySequence(key) for key in keys])
+        action.triggered.connect(act)
+        return action
+
+    def _increase(self) -> None:
         now = self._editor.preferences.zoom
         self._announce(min((step for step in self.steps() if step > now), default=now))
 
-    def decrease(self) -> None:
+    def _decrease(self) -> None:
         now = self._editor.preferences.zoom
         self._announce(max((step for step in self.steps() if step < now), default=now))
 
-    def reset(self) -> None:
+    def _reset(self) -> None:
         self._announce(Preferences().zoom)
 
     def _announce(self, percent: int) -> None:

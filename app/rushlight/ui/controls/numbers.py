@@ -42,7 +42,7 @@ class NumberBox(QLineEdit):
     def __init__(self, name: str, unit: str = "", unset: str = "", width: int = 112) -> None:
         super().__init__(placeholderText=unset, maxLength=40)
         self.unit = unit
-        self.setAccessibleName(f"{name}, in {unit}" if unit.isalpha() else name)
+        self.setAccessibleName(f"{name}, in {unit}" if unit else name)
         self.setAlignment(Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter)
         self.setFixedWidth(width)
         self.textChanged.connect(self._make_room)

@@ -129,6 +129,14 @@ class ModelsPage(QWidget):
         self.browser.clear_filters()
         self.browser.search.setText(words)
 
+    def move_to(self, target: Path) -> None:
+        if self._moving:
+            self.notices.post("action", "The models are being moved already.")
+            return
+        for name in self._loaded:
+            self.about_to_remove.emit(name)
+        self._start_move(target)
+
     def refresh(self) -> None:
         """Look at the disk again: other programs change it too."""
         before = {variant.name for variant in self._variants() if variant.installed}
@@ -311,14 +319,8 @@ class ModelsPage(QWidget):
     def _move_or_stop(self) -> None:
         if self._moving:
             self._stop_move.set()
-        elif chosen := QFileDialog.getExistingDirectory(self, "Move the models to"):
-            target = Path(chosen)
-            # Someone who picks their Documents does not want it filled with our folders.
-            if any(target.glob("[!.]*")) and not any(target.glob("*/*/install.json")):
-                target /= "Rushlight models"
-            for name in self._loaded:
-                self.about_to_remove.emit(name)
-            self._start_move(target)
+        elif target := ask_where_to_move(self):
+            self.move_to(target)
 
     def _start_move(self, target: Path) -> None:
         shown = -1
@@ -379,6 +381,16 @@ class ModelsPage(QWidget):
         if job.state == "failed" and all(v.name != job.name for v in self._variants()):
             del self._jobs[job.name]
             self.notices.post("action", f"{job.name} was not imported. {job.message}")
+
+
+def ask_where_to_move(parent: QWidget) -> Path | None:
+    if not (chosen := QFileDialog.getExistingDirectory(parent, "Move the models to")):
+        return None
+    target = Path(chosen)
+    # Someone who picks their Documents does not want it filled with our folders.
+    if any(target.glob("[!.]*")) and not any(target.glob("*/*/install.json")):
+        target /= "Rushlight models"
+    return target
 
 
 def _dropped_source(data: QMimeData) -> str:

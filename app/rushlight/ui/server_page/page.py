@@ -1,14 +1,12 @@
 """The page itself, with the server's state and its switch at the top."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 
 from PySide6.QtCore import Qt, QTimer, Signal
 from PySide6.QtGui import QHideEvent, QResizeEvent, QShowEvent
 from PySide6.QtWidgets import QBoxLayout, QFrame, QScrollArea, QWidget
 
 from rushlight.errors import RushlightError
-from rushlight.server.access import ANY_ORIGIN, is_loopback
 from rushlight.ui.controls.notices import Notices
 from rushlight.ui.controls.theme import code_font
 from rushlight.ui.controls.widgets import (
@@ -16,7 +14,6 @@ from rushlight.ui.controls.widgets import (
     CopyButton,
     button,
     column,
-    counted,
     frame,
     label,
     restyle,
@@ -24,7 +21,7 @@ from rushlight.ui.controls.widgets import (
     styled,
 )
 from rushlight.ui.lab.parts import Sides
-from rushlight.ui.server_page.access_card import AccessCard
+from rushlight.ui.server_page.access_card import AccessCard, audience
 from rushlight.ui.server_page.connect_card import ConnectCard
 from rushlight.ui.server_page.requests_card import RequestsCard
 from rushlight.ui.session.serving import ServerSettings, Serving
@@ -39,7 +36,8 @@ class ServerPage(QWidget):
     def __init__(self, serving: Serving) -> None:
         super().__init__()
         self._serving, self._settings = serving, ServerSettings()
-        self.notices, self.snippet, self.access = Notices(), ConnectCard(), AccessCard()
+        self.notices, self.snippet = Notices(), ConnectCard()
+        self.access = AccessCard(serving, self.notices)
         self.requests = RequestsCard(serving.recent)
         self.access.setFixedWidth(_ACCESS_WIDTH)
         self._sides = Sides(self.snippet, self.access, (1, 0))
@@ -59,10 +57,7 @@ class ServerPage(QWidget):
         self.setFocusProxy(self._switch)
         self._timer = QTimer(self, interval=_REFRESH_MS)
         self._timer.timeout.connect(self.requests.refresh)
-        self.access.applied.connect(self._apply)
         serving.changed.connect(self._show_state)
-        with self._reporting():
-            self.access.show_settings(serving.settings())
 
     def showEvent(self, event: QShowEvent) -> None:
         self._show_state()
@@ -87,7 +82,7 @@ class ServerPage(QWidget):
         self.address.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
         copy = CopyButton("Copy address", self.address.text)
         address = frame("code", row(self.address, STRETCH, copy, spacing=4, margins=(12, 3, 3, 3)))
-        self._switch = button("", self._toggle)
+        self._switch = button("", self.access.start_or_stop)
         self._switch.setMinimumWidth(self._switch.fontMetrics().horizontalAdvance("Start") + 56)
         about = column(row(self._lamp, self.state, STRETCH), self.audience, spacing=2)
         controls = row(address, self._switch, spacing=10)
@@ -106,42 +101,7 @@ class ServerPage(QWidget):
         restyle(self._switch, "look", "plain" if on else "primary")
         self._switch.setText("Stop" if on else "Start")
         self.state.setText("Running" if on else "Stopped")
-        self.audience.setText(_audience(settings))
+        self.audience.setText(audience(settings))
         self.address.setText(serving.url(settings))
-        self.access.show_running(on)
         model = serving.chosen_model() or "default"
         self.snippet.show_for(serving.url(settings), settings.api_key, model)
-
-    def _toggle(self) -> None:
-        with self._reporting():
-            if self._serving.is_on:
-                self._serving.stop()
-                return
-            if self.access.is_edited:
-                self._store()
-            self._serving.start()
-
-    def _apply(self) -> None:
-        with self._reporting():
-            self._store()
-
-    def _store(self) -> None:
-        self._serving.configure(*self.access.typed())
-        self.access.show_settings(self._serving.settings())
-
-    @contextmanager
-    def _reporting(self) -> Iterator[None]:
-        self.notices.clear("action")
-        with self.notices.reporting():
-            yield
-
-
-def _audience(settings: ServerSettings) -> str:
-    local = is_loopback(settings.host)
-    who = "programs on this machine" if local else "programs on the network"
-    if ANY_ORIGIN in settings.origins:
-        who += " and any web page"
-    elif settings.origins:
-        who += f" and {counted(len(settings.origins), 'web site')}"
-    sentence = f"For {who}, {'with the' if settings.api_key else 'with no'} key."
-    return sentence if local else f"{sentence} Nothing is encrypted."

@@ -20,8 +20,11 @@ from rushlight.ui.controls.theme import Scheme
 
 FILE_NAME = "window.json"
 
+_KEY = re.compile(r'"(\w+)"\s*:\s*')
+_END_OF_VALUE = re.compile(r"[ \t]*(,(?!\d)|[}\r\n#/]|$)")
+
 Section = Literal["General", "Chats", "Performance"]
-Control = Literal["switch", "segments", "list", "number", "text", "draft"]
+Control = Literal["switch", "segments", "list", "number", "text"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,8 +36,9 @@ class Shown:
     label: str
     about: str
     choices: Mapping[Any, str] = field(default_factory=dict)
-    """The words for each value. In a number field, those for None."""
-    also_lists: Literal["models", "presets", None] = None
+    """The words for each value. A box shows those for its empty value."""
+    source: Literal["models", "presets", "screen", None] = None
+    """What adds to the choices, or limits them."""
     unit: str = ""
 
 
@@ -49,6 +53,7 @@ class Preferences(msgspec.Struct):
     zoom: Annotated[int, Meta(ge=80, le=200), Shown(
         "General", "list", "Zoom", "The size of everything in the window.",
         {percent: f"{percent}%" for percent in (80, 90, 100, 110, 125, 150, 175, 200)},
+        "screen", "%",
     )] = 100
     send_key: Annotated[Literal["enter", "ctrl+enter"], Shown(
         "General", "segments", "Send with", "Shift+Enter always starts a new line.",
@@ -60,7 +65,7 @@ class Preferences(msgspec.Struct):
     )] = False
 
     default_model: Annotated[str, Shown(
-        "Chats", "list", "Default model", "Chosen when Rushlight opens, and for each new chat.",
+        "Chats", "list", "Default model", "Chosen at the start, and for each new chat.",
         {"": "The one used last"}, "models",
     )] = ""
     default_preset: Annotated[str, Shown(
@@ -69,7 +74,8 @@ class Preferences(msgspec.Struct):
     )] = ""
     default_system_prompt: Annotated[str, Meta(max_length=MAX_MESSAGE_CHARACTERS), Shown(
         "Chats", "text", "Default system prompt",
-        "For new chats, unless the default preset has its own.",
+        "For new chats, unless the default preset or the chat's folder has one.",
+        {"": "How the model should behave"},
     )] = ""
     thinking: Annotated[bool | None, Shown(
         "Chats", "list", "Think in new chats", "Follows the Think switch, as you last set it.",
@@ -82,27 +88,22 @@ class Preferences(msgspec.Struct):
 
     threads: Annotated[Annotated[int, Meta(ge=1, le=MOST_THREADS)] | None, Shown(
         "Performance", "number", "Threads",
-        "More than one for each performance core is usually slower.", {None: "Automatic"},
+        "One for each performance core is usually fastest. After a change, models load again.",
+        {None: "Automatic"},
     )] = None
     memory_budget_gb: Annotated[Annotated[float, Meta(ge=0.1, le=10_000)] | None, Shown(
         "Performance", "number", "Memory budget",
-        "For loaded models and their caches. Past it, what is idle is unloaded.",
+        "Past it, idle models and caches are unloaded.",
         {None: "Automatic"}, unit="GB",
     )] = None
     unload_after_minutes: Annotated[int, Meta(ge=0, le=7 * 24 * 60), Shown(
         "Performance", "list", "Unload when idle",
         "Free the memory after a time with no typing, reply or served request.",
         {0: "Never", 1: "After 1 minute", 5: "After 5 minutes", 20: "After 20 minutes",
-         60: "After 1 hour"}, unit="minutes",
+         60: "After 1 hour"}, unit=" minutes",
     )] = 0
-    speculate: Annotated[bool, Shown(
-        "Performance", "switch", "Write faster with drafts",
-        "Guess the next words, and check several at once. The reply is the same.",
-    )] = True
-    draft_models: Annotated[dict[str, str], Shown(
-        "Performance", "draft", "Draft model",
-        "Without one, guesses come from the chat's own text.", {"": "None"},
-    )] = {}
+    speculate: bool = True
+    draft_models: dict[str, str] = {}
     """By the name of the model that each drafts for."""
     # fmt: on
 
@@ -171,12 +172,16 @@ def salvage(stored: bytes) -> tuple[dict[str, Any], list[str]]:
     """The good values in a file that may not even be JSON, and the names of the bad ones."""
     text = stored.decode(json.detect_encoding(stored), errors="replace")
     decoder = json.JSONDecoder(strict=False)
-    good, bad = {}, []
-    for name, declared in declarations().items():
-        # Inside a text, a quote has a backslash before it, so only a key can match.
-        if key := re.search(rf'(?<!\\)"{name}"\s*:\s*', text):
-            try:
-                good[name] = declared.checked(decoder.raw_decode(text, key.end())[0])
-            except (ValueError, RecursionError):
-                bad.append(name)
-    return good, bad
+    good, bad, place = {}, [], 0
+    while key := _KEY.search(text, place):
+        name, place = key[1], key.end()
+        try:
+            value, end = decoder.raw_decode(text, place)
+            if not _END_OF_VALUE.match(text, end):
+                raise ValueError("Only its start was read, as before a quote inside a text.")
+            place = end
+            if name in declarations():
+                good[name] = declarations()[name].checked(value)
+        except (ValueError, RecursionError):
+            bad.append(name)
+    return good, [name for name in declarations() if name in bad]

@@ -13,6 +13,7 @@ class SettingsEditor(QObject):
     changed = Signal()
     replaced = Signal()
     """They were changed other than through a control, so every control must be filled again."""
+    presets_changed = Signal()
 
     def __init__(self, workspace: Workspace, parent: QObject) -> None:
         super().__init__(parent)
@@ -32,6 +33,12 @@ class SettingsEditor(QObject):
         self.settings = replace(self.settings, **changes)
         self._hold(self.chat_id, self.settings)
         self.changed.emit()
+
+    def put(self, chat_id: int, settings: ChatSettings) -> None:
+        """For any chat, open or not."""
+        self._hold(chat_id, settings)
+        if chat_id == self.chat_id:
+            self.open(chat_id)
 
     def set_match_phone(self, on: bool) -> None:
         self.change(match_phone=on)

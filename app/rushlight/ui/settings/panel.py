@@ -37,6 +37,7 @@ class SettingsPanel(QFrame):
         super().__init__()
         styled(self, "inspector")
         self._store, self._notices, self._editor = workspace.store, workspace.notices, editor
+        self._preferences = workspace.preference_editor
         self.reply = ReplyPage(workspace, editor)
         self.tools = ToolsPage(workspace, editor)
         self.format = FormatPage(workspace, editor)
@@ -97,11 +98,15 @@ class SettingsPanel(QFrame):
             if name not in self._store.presets() or self._agrees("Replace", name):
                 settings = replace(self._editor.settings.without_grant(), thinking=None)
                 self._store.save_preset(name, settings)
+                self._editor.presets_changed.emit()
 
     def _delete_preset(self, name: str) -> None:
         if self._agrees("Delete", name):
             with self._notices.reporting():
                 self._store.delete_preset(name)
+                if self._preferences.value("default_preset") == name:
+                    self._preferences.change(default_preset="")
+                self._editor.presets_changed.emit()
 
     def _agrees(self, verb: str, name: str) -> bool:
         detail = "Chats that were set from it keep their settings."

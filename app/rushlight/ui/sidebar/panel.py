@@ -80,7 +80,10 @@ class Sidebar(QFrame):
         self.collections = _place("collection", "Collections")
         self.mcp, self.server = _place("plug", "MCP servers"), _place("server", "API server")
         self.lab = _place("lab", "Lab")
-        places = column(self.models, self.collections, self.mcp, self.server, self.lab, spacing=2)
+        self.preferences = _place("gear", "Preferences")
+        self.preferences.setCheckable(False)
+        pages = self.models, self.collections, self.mcp, self.server, self.lab
+        places = column(*pages, self.preferences, spacing=2)
         name = label("Rushlight", "reading", strong=True)
         brand = row(4, Glyph("flame", 22, "accent"), name, STRETCH, self.new_chat, spacing=4)
         self.setLayout(

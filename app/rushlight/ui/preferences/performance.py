@@ -1,0 +1,42 @@
+"""Hands the preferences for threads, memory and drafts to the service."""
+
+from concurrent.futures import Future
+
+from PySide6.QtCore import QObject, Qt
+
+from rushlight.engine.cores import prefer_threads
+from rushlight.futures import detached
+from rushlight.models.library import ModelLibrary
+from rushlight.ui.workspace import Workspace
+
+GIGABYTE = 10**9
+
+
+class PerformancePreferences(QObject):
+    def __init__(self, workspace: Workspace, library: ModelLibrary) -> None:
+        super().__init__(workspace.host)
+        self._host, self._turns, self._library = workspace.host, workspace.turns, library
+        self._preferences, self._background = workspace.preferences, workspace.background
+        self._must_unload = False
+        editor = workspace.preference_editor
+        editor.follow("threads", self._set_threads)
+        editor.follow("memory_budget_gb", self._set_budget)
+        # Queued, so that a message which waits for a reply's end goes first.
+        self._host.changed.connect(self._unload_when_idle, Qt.ConnectionType.QueuedConnection)
+
+    def _set_threads(self, count: int | None) -> None:
+        """The runtime takes a new count only when it loads with no model in memory."""
+        prefer_threads(count)
+        self._must_unload = bool(self._host.loaded or self._host.working)
+        self._unload_when_idle()
+
+    def _unload_when_idle(self) -> None:
+        if self._must_unload and self._host.is_idle and self._turns.current is None:
+            self._must_unload = False
+            self._host.unload()
+
+    def _set_budget(self, gigabytes: float | None) -> None:
+        service = self._host.service
+        service.set_budget(None if gigabytes is None else round(gigabytes * GIGABYTE))
+        if self._host.loaded:
+            self._background.watch(detached(service.trim), Future.result)
