@@ -9,7 +9,7 @@ from rushlight.chat.messages import Message, Round, ToolInvocation
 from rushlight.chat.reading import SourcePassage
 from rushlight.chat.tools.tool import ToolCall
 from rushlight.history.database import Database
-from rushlight.history.exporting import ExportedChat, ExportedMessage
+from rushlight.history.exports.chat_file import ExportedChat, ExportedMessage
 from rushlight.history.parts import to_parts
 from rushlight.history.records import ChatSettings, Generation
 from rushlight.history.store import FILE_NAME, Store

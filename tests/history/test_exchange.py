@@ -6,8 +6,9 @@ import pytest
 from rushlight.chat.messages import Round, ToolInvocation
 from rushlight.chat.tools.tool import ToolCall
 from rushlight.errors import RushlightError
-from rushlight.history import importing
+from rushlight.history.imports.importing import import_chats
 from rushlight.history.records import ChatSettings, Generation
+from rushlight.history.work import HistoryWork
 from tests.support.exchange import import_chat, json_of, markdown_of
 
 LISTED = [
@@ -89,7 +90,10 @@ def test_an_export_imports_as_the_same_tree(store, add_chat, load):
     store.hold_draft(chat, "unsent")
     exported = json_of(store, chat)
 
+    assert load(exported.encode()) == chat and json_of(store, chat) == exported
+    store.set_deleted(chat, True)
     copy = load(exported.encode())
+    assert copy != chat
     assert json_of(store, copy) == exported
     assert made in [message.generation for message in store.messages(copy).values()]
     assert [store.message(key).content for key in store.branch(copy)] == ["q1", "a1", "q2"]
@@ -98,7 +102,9 @@ def test_an_export_imports_as_the_same_tree(store, add_chat, load):
 def test_rounds_are_exported_and_imported_whole(store, add_chat, load):
     chat = add_chat("q")
     store.add_message(chat, store.branch(chat)[0], "assistant", "a", rounds=(ROUND,))
-    copy = load(json_of(store, chat).encode())
+    exported = json_of(store, chat)
+    store.set_deleted(chat, True)
+    copy = load(exported.encode())
     assert store.message(store.branch(copy)[1]).rounds == (ROUND,)
     markdown = markdown_of(store, copy)
     assert "> Hm.\n\nLooking.\n\nTool call:" in markdown
@@ -157,9 +163,9 @@ def test_a_list_of_messages_imports(store, load, document, encoding):
         (b'[{"role": "user",', "line 1"),
         ('[{"role": "user", "content": "é"}]'.encode("cp1252"), "not Unicode"),
         (b'[{"role": "user", "content": "\\ud800"}]', "not Unicode"),
-        (b"[" * 100_000, "recursion"),
+        (b"[" * 100_000, "damaged at line 1"),
         ([], "no messages"),
-        ({"hello": 1}, "neither"),
+        ({"hello": 1}, "no messages in a form that Rushlight knows"),
         ([{"role": "narrator", "content": "x"}], "narrator"),
         ([{"role": "user", "text": "x"}], "content"),
         ([*LISTED, {"role": "tool", "content": "4"}], "message 4 is the result of no call"),
@@ -174,7 +180,7 @@ def test_a_list_of_messages_imports(store, load, document, encoding):
         (with_parts(CALL, RESULT), "message 1, a call has no `round_end`"),
         (with_parts(*[{"type": "text", "text": "x" * 500_001}] * 2), "limit is 1,000,000"),
         (VERSION_1 | {"messages": [{"id": 1, "parent": None, "role": "user"}]}, "content"),
-        (VERSION_1 | {"version": 3}, "newer Rushlight"),
+        (VERSION_1 | {"version": 4}, "newer Rushlight"),
         (VERSION_1 | {"messages": VERSION_1["messages"][1:]}, "parent of message 2"),
         (VERSION_1 | {"messages": VERSION_1["messages"] * 2}, "two messages"),
         (VERSION_1 | {"settings": {"sampling": {"top_p": 7}}}, "top_p"),
@@ -187,11 +193,16 @@ def test_a_bad_file_is_refused_by_cause_and_adds_nothing(store, load, data, caus
     assert store.database.rows("SELECT * FROM chats") == []
 
 
-def test_a_long_chat_comes_in_steps_and_one_that_is_cut_short_leaves_nothing(store, load, tmp_path):
+def test_a_long_chat_comes_in_steps_and_one_that_is_cut_short_leaves_nothing(
+    store, load, tmp_path, monkeypatch
+):
     texts = [f"text {number}" for number in range(250)]
     whole = load([{"role": "user", "content": text} for text in texts])
     assert [store.message(key).content for key in store.branch(whole)] == texts
-    next(importing.add_chat(store, importing.read_chat(tmp_path / "chat.json", store.files)))
+    (tmp_path / "chat.json").write_text(json.dumps([{"role": "user", "content": "text"}] * 250))
+    monkeypatch.setattr("rushlight.history.imports.importing._STEP_S", 0)
+    work = HistoryWork(store, lambda step: work.cancel.set() or step())
+    assert import_chats(work, [tmp_path / "chat.json"]).summary == "Stopped. Nothing was added."
     assert 250 < len(store.database.rows("SELECT id FROM messages")) < 500
     assert [chat.id for chat in store.chats()] == [hit.chat.id for hit in store.search("text")]
     store.tidy()

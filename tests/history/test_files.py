@@ -9,7 +9,7 @@ import pytest
 from rushlight.errors import RushlightError
 from rushlight.history.database import Database
 from rushlight.history.errors import StoreError
-from rushlight.history.exporting import ChatSnapshot, to_json
+from rushlight.history.exports.chat_file import ChatSnapshot, to_json
 from rushlight.history.store import Store
 from rushlight.media.attach import attach_bytes
 from tests.support.exchange import import_chat, json_of, markdown_of

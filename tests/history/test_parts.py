@@ -47,7 +47,7 @@ def test_an_export_lists_a_replys_parts_in_the_order_written(store):
     rounds, sources = (Round("a", "b", (done, waiting), ("{",), (7,)),), (SourcePassage("n", "t"),)
     store.add_message(chat, None, "assistant", "c", "d", rounds=rounds, sources=sources)
     exported = json.loads(json_of(store, chat))
-    assert exported["version"] == 2
+    assert exported["version"] == 3
     assert exported["messages"][0]["parts"] == [
         {"type": "source", "name": "n", "text": "t"},
         {"type": "reasoning", "text": "b"},

@@ -14,8 +14,8 @@ from rushlight.chat.reading import DocumentUse, Reading, SourcePassage, SourcesF
 from rushlight.documents.readers.reader import attach_path
 from rushlight.errors import Cancelled, RushlightError
 from rushlight.history.database import Database
-from rushlight.history.exporting import ChatSnapshot, to_json, to_markdown
-from rushlight.history.importing import add_chat, read_chat
+from rushlight.history.exports.chat_file import ChatSnapshot, to_json
+from rushlight.history.exports.markdown import to_markdown
 from rushlight.history.records import ChatSettings
 from rushlight.history.store import FILE_NAME, Store
 from rushlight.lab.parity.exchanges import exchange_of, export_record
@@ -30,6 +30,7 @@ from rushlight.service.reading.speeds import PrefillSpeeds
 from rushlight.service.requests import RequestBuilder, new_generation
 from rushlight.service.service import Service
 from tests.support.document_files import pdf
+from tests.support.exchange import import_chat
 from tests.support.handbook import ANIMALS, fact, handbook, page_texts
 from tests.support.media_files import clip
 from tests.support.scripted import scripted_chat
@@ -444,9 +445,9 @@ def test_an_imported_reply_gives_the_same_prompt_and_no_access(talking, store, f
     snapshot = ChatSnapshot.take(store, keep(store, talk, settings))
     exported = b"".join(to_json(snapshot))
     assert str(folder).encode() not in exported
-    document = msgspec.json.decode(exported) | {"settings": settings}
+    document = msgspec.json.decode(exported) | {"settings": settings, "uid": "another"}
     (home / "chat.json").write_bytes(msgspec.json.encode(document))
-    *_, chat = add_chat(store, read_chat(home / "chat.json", store.files))
+    chat = import_chat(store, home / "chat.json")
     assert store.settings(chat) == ChatSettings()
 
     branch = store.messages_by_id(store.branch(chat))

@@ -7,12 +7,13 @@ import pytest
 from PySide6.QtWidgets import QDialog
 
 from rushlight.chat.tools.permissions import Permissions
-from rushlight.history.exporting import ChatSnapshot, to_json, to_markdown
-from rushlight.history.importing import add_chat, read_chat
+from rushlight.history.exports.chat_file import ChatSnapshot, to_json
+from rushlight.history.exports.markdown import to_markdown
 from rushlight.history.records import ToolSettings
 from rushlight.ui.mcp_page.approval import ApprovalDialog
 from rushlight.ui.mcp_page.editor import ServerEditor
 from rushlight.ui.transcript.tool_card import ToolCard
+from tests.support.exchange import import_chat
 from tests.support.mcp_peer import NAMES
 from tests.support.mcp_servers import is_alive, peer, picture_block, write_config
 from tests.ui.driver import tab_stops
@@ -207,8 +208,8 @@ def test_an_exported_chat_has_no_command_secret_or_permission(with_server, tmp_p
         for private in ("sk-0123456789", "mcp_peer", app.servers.configs["a"].fingerprint):
             assert private not in exported
     (tmp_path / "chat.json").write_text(exported, encoding="utf-8")
-    *_, imported = add_chat(app.store, read_chat(tmp_path / "chat.json", app.store.files))
-    app.page.open(imported)
+    app.store.set_deleted(app.page.chat_id, True)
+    app.page.open(import_chat(app.store, tmp_path / "chat.json"))
     answer(app, "Deny")
     app.settle()
     assert cards(app)[0][1] == "Denied"

@@ -90,20 +90,23 @@ def test_export_and_import_through_the_menus(launch, tmp_path, monkeypatch):
     monkeypatch.setattr(
         QFileDialog, "getSaveFileName", lambda *given: suggested.append(given[2]) or (str(file), "")
     )
-    monkeypatch.setattr(QFileDialog, "getOpenFileName", lambda *given: (str(file), ""))
+    monkeypatch.setattr(QFileDialog, "getOpenFileNames", lambda *given: ([str(file)], ""))
     chats(app, "../a/b: c?")
     original = app.page.chat_id
     app.command("Export as JSON…")
-    assert Path(suggested[0]).name == "a b  c.json"
-    app.command("Import a chat…")
-    app.wait(lambda: app.page.chat_id != original)
+    assert Path(suggested[0]).name == "a b c.json"
+    app.wait(lambda: app.notices.text("action").startswith("Exported"))
+    app.command("Delete")
+    app.command("Import chats…")
+    app.wait(lambda: app.notices.text("exchange").startswith("Imported"))
+    assert app.page.chat_id != original
     assert app.shown() == ["../a/b: c?", "Hello there."]
 
     app.command("Export as Markdown…")
     app.wait(lambda: app.notices.text("action").startswith("Exported"))
     assert file.read_text(encoding="utf-8").endswith("## alpha\n\nHello there.\n")
-    app.command("Import a chat…")
-    app.wait(lambda: "it is not JSON" in app.notices.text("action"))
+    app.command("Import chats…")
+    app.wait(lambda: "it is not JSON" in app.notices.text("exchange"))
     file = tmp_path / "missing" / "chat.md"
     app.command("Export as Markdown…")
     app.wait(lambda: "Cannot write" in app.notices.text("action"))

@@ -23,6 +23,7 @@ class _Commands(click.Group):
     def list_commands(self, context: click.Context) -> list[str]:
         return [
             "chat",
+            "chats",
             "transcribe",
             "models",
             "serve",

@@ -70,14 +70,14 @@ def _add_choices(menu: QMenu, text: str, editor: PreferenceEditor, name: str) ->
 
 
 def _fill_file(menu: QMenu, window: WindowFrame) -> None:
-    commands, page = window.commands, window.page
+    commands, page, exchange = window.commands, window.page, window.commands.exchange
 
     def dictate() -> None:
         window.show_chat()
         page.composer.microphone.toggle()
 
     def export(extension: Literal["md", "json"]) -> None:
-        commands.export(page.chat_id, extension)
+        exchange.export(page.chat_id, extension)
 
     _add(menu, "&New chat", commands.new, Standard.New)
     menu.addSeparator()
@@ -86,9 +86,11 @@ def _fill_file(menu: QMenu, window: WindowFrame) -> None:
     _add(menu, "&Collections", window.show_collections)
     _add(menu, "&Dictate or record, or stop", dictate, "Ctrl+D", "Ctrl+Shift+A")
     menu.addSeparator()
-    _add(menu, "&Import a chat…", commands.import_file, "Ctrl+Shift+O")
+    _add(menu, "&Import chats…", exchange.import_files, "Ctrl+Shift+O")
+    _add(menu, "Import a f&older of chats…", exchange.import_folder)
     _add(menu, "Export as &Markdown…", partial(export, "md"), Standard.Save, when=page.has_content)
     _add(menu, "Export as &JSON…", partial(export, "json"), "Ctrl+Shift+S", when=page.has_content)
+    _add(menu, "&Export all chats…", exchange.export_chats)
     menu.addSeparator()
     preferences = _add(menu, "&Preferences…", window.show_preferences, "Ctrl+,")
     preferences.setMenuRole(QAction.MenuRole.PreferencesRole)

@@ -1,6 +1,5 @@
 """Asking where a document is or should go, and writing it off the GUI thread."""
 
-import re
 from collections.abc import Iterable
 from concurrent.futures import Future
 from functools import partial
@@ -10,10 +9,9 @@ from PySide6.QtCore import QSaveFile, QStandardPaths
 from PySide6.QtWidgets import QFileDialog, QWidget
 
 from rushlight.errors import RushlightError
+from rushlight.history.exports.file_names import file_stem
 from rushlight.ui.controls.notices import Notices
 from rushlight.ui.workspace import Workspace
-
-_UNFIT_FOR_FILE_NAMES = re.compile(r'[\\/:*?"<>|\x00-\x1f]')
 
 
 def _documents() -> Path:
@@ -26,10 +24,20 @@ def ask_for_json(parent: QWidget, title: str) -> Path | None:
     return Path(path) if path else None
 
 
+def ask_for_exports(parent: QWidget) -> list[Path]:
+    kinds = "Exported chats (*.json *.jsonl *.zip);;All files (*)"
+    start = QStandardPaths.writableLocation(QStandardPaths.StandardLocation.DownloadLocation)
+    return list(map(Path, QFileDialog.getOpenFileNames(parent, "Import chats", start, kinds)[0]))
+
+
+def ask_for_folder(parent: QWidget, title: str, start: Path | None = None) -> Path | None:
+    path = QFileDialog.getExistingDirectory(parent, title, str(start or _documents()))
+    return Path(path) if path else None
+
+
 def ask_where(parent: QWidget, kind: str, name: str, extension: str) -> str:
     """The chosen path, or nothing."""
-    name = _UNFIT_FOR_FILE_NAMES.sub(" ", name[:60]).strip(". …")
-    suggested = _documents() / f"{name or 'Chat'}.{extension}"
+    suggested = _documents() / f"{file_stem(name)}.{extension}"
     return QFileDialog.getSaveFileName(
         parent, f"Export as {kind}", str(suggested), f"{kind} (*.{extension})"
     )[0]

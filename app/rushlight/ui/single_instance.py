@@ -2,7 +2,6 @@
 
 import hashlib
 import os
-import sys
 import time
 from pathlib import Path
 
@@ -10,6 +9,7 @@ from PySide6.QtCore import QObject, Signal
 from PySide6.QtNetwork import QLocalServer, QLocalSocket
 
 from rushlight.errors import RushlightError
+from rushlight.history.window_lock import lock_folder
 
 # A window that is starting or closing holds the lock and does not answer yet.
 _PATIENCE_S = 20.0
@@ -61,7 +61,7 @@ class SingleInstance(QObject):
         """False only if another process has it. Where nothing can be locked, the socket decides."""
         try:
             if self._descriptor is None:
-                self._descriptor = _lock_folder(self._home)
+                self._descriptor = lock_folder(self._home)
         except BlockingIOError:
             return False
         except OSError:
@@ -74,27 +74,3 @@ class SingleInstance(QObject):
         launch.write(b"\n")
         launch.disconnectFromServer()
         self.launched_again.emit()
-
-
-def _lock_folder(folder: Path) -> int:
-    """The descriptor that holds the lock. Raises `BlockingIOError` if another has it."""
-    if sys.platform == "win32":
-        import msvcrt
-
-        # Windows cannot lock a folder.
-        descriptor = os.open(folder / "window.lock", os.O_RDWR | os.O_CREAT)
-        try:
-            msvcrt.locking(descriptor, msvcrt.LK_NBLCK, 1)
-        except OSError as error:
-            os.close(descriptor)
-            raise BlockingIOError from error
-    else:
-        import fcntl
-
-        descriptor = os.open(folder, os.O_RDONLY)
-        try:
-            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except OSError:
-            os.close(descriptor)
-            raise
-    return descriptor

@@ -20,6 +20,7 @@ class MainWindow(WindowFrame):
         super().__init__(home, preferences, theme, loader)
         self._has_painted = self._has_closed = False
         add_menus(self)
+        self.commands.exchange.started.connect(self.show_chat)
         if not self.restoreGeometry(preferences.geometry):
             self.resize(QSize(1160, 780).boundedTo(self.screen().availableSize()))
         store = self.workspace.store
@@ -57,6 +58,7 @@ class MainWindow(WindowFrame):
         # First, since a deletion or a move on the models page may be waiting for this work.
         self.workspace.serving.switch(False)
         self._host.cancel_tasks()
+        self.commands.exchange.shut_down()
         self.page.shut_down()
         self.workspace.transcriber.shut_down()
         self.workspace.indexing.documents.close()

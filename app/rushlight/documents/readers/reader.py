@@ -50,9 +50,9 @@ class FileReader:
         self,
         data: bytes,
         name: str,
-        encoding: str | None,
-        cancel: Event | None,
-        on_progress: OnReading | None,
+        encoding: str | None = None,
+        cancel: Event | None = None,
+        on_progress: OnReading | None = None,
     ) -> Attachment:
         return self._attach(data, name, attach_bytes, encoding, cancel, on_progress)
 

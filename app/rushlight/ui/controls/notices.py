@@ -34,6 +34,7 @@ Topic = Literal[
     "mcp",
     "attachment",
     "server",
+    "exchange",
     "preferences",
     Task,
 ]

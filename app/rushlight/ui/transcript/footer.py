@@ -131,7 +131,7 @@ def _summary(message: StoredMessage) -> str:
 
 
 def _details(generation: Generation | None) -> str:
-    if generation is None:
+    if generation is None or not generation.model:  # No model here wrote it.
         return ""
     timings = generation.timings
     lines = [f"{generation.model} {generation.variant}"]

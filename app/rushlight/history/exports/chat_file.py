@@ -1,8 +1,6 @@
-"""A chat as a file: Markdown to read, or JSON with every version, which can be imported."""
+"""A chat, or a folder of chats, as JSON that holds every version and can be imported."""
 
 import base64
-import json
-import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import chain
@@ -10,20 +8,29 @@ from typing import Annotated
 
 import msgspec
 
-from rushlight.chat.messages import Role, Round
+from rushlight.chat.messages import Role
 from rushlight.errors import RushlightError
+from rushlight.history.errors import StoreError
 from rushlight.history.files import FileRecord
-from rushlight.history.parts import Part, files_in, to_parts
-from rushlight.history.records import ChatSettings, Generation, StoredMessage
+from rushlight.history.folders import Folder
+from rushlight.history.parts import AttachmentPart, Part, ResultPart, files_in, to_parts
+from rushlight.history.records import ChatSettings, ChatSummary, Generation, StoredMessage
 from rushlight.history.store import Store
 from rushlight.media.attachment import Attachment
 
 FORMAT = "rushlight-chat"
-VERSION = 2
+FOLDER_FORMAT = "rushlight-folder"
+VERSION = 3
+LATEST_TIME = 32_503_680_000
+"""The year 3000."""
+MAX_JSON_BYTES = 1_000_000_000
+LARGE_FILES = "attachments"
+"""The folder beside the JSON for files that would make it too large to import."""
 
-_YEAR_3000 = 32_503_680_000
 # A multiple of three, so that the pieces of Base64 join. Each holds up other threads briefly.
 _PIECE_BYTES = 3 << 18
+
+Time = Annotated[float, msgspec.Meta(ge=0, lt=LATEST_TIME)]
 
 
 class ExportedMessage(msgspec.Struct):
@@ -33,14 +40,19 @@ class ExportedMessage(msgspec.Struct):
     parts: list[Part]
     shown: bool = True
     """Whether this is the chosen one among its versions."""
-    created_at: Annotated[float, msgspec.Meta(ge=0, lt=_YEAR_3000)] | None = None
+    created_at: Time | None = None
     generation: Generation | None = None
 
 
 class ExportedChat(msgspec.Struct, kw_only=True):
     format: str = FORMAT
     version: int = VERSION
+    uid: str = ""
+    """The same in every export of one chat, so that it is imported once."""
     title: str = ""
+    pinned: bool = False
+    updated_at: Time | None = None
+    folder: str = ""
     settings: ChatSettings = ChatSettings()
     draft: str = ""
     draft_attachments: tuple[FileRecord, ...] = ()
@@ -48,12 +60,40 @@ class ExportedChat(msgspec.Struct, kw_only=True):
     files: dict[str, bytes] = {}
     """The attached files by their digests. A copy that has been lost is absent."""
 
+    @property
+    def is_empty(self) -> bool:
+        return not (self.messages or self.draft or self.draft_attachments)
+
+    def file_records(self) -> Iterator[FileRecord]:
+        yield from self.draft_attachments
+        for part in (part for message in self.messages for part in message.parts):
+            if isinstance(part, AttachmentPart):
+                yield part
+            elif isinstance(part, ResultPart):
+                yield from part.attachments
+
+
+class ExportedFolder(msgspec.Struct, kw_only=True):
+    """Its chats are in files of their own, which name it."""
+
+    format: str = FOLDER_FORMAT
+    version: int = VERSION
+    name: str
+    system_prompt: str = ""
+    attachments: tuple[FileRecord, ...] = ()
+    files: dict[str, bytes] = {}
+
+    def file_records(self) -> Iterator[FileRecord]:
+        yield from self.attachments
+
 
 @dataclass(frozen=True)
 class ChatSnapshot:
     """All that an export needs of the store, so that any thread may write it."""
 
-    title: str
+    uid: str
+    summary: ChatSummary
+    folder: str
     settings: ChatSettings
     draft: str
     draft_attachments: tuple[Attachment, ...]
@@ -63,9 +103,14 @@ class ChatSnapshot:
 
     @classmethod
     def take(cls, store: Store, chat_id: int) -> "ChatSnapshot":
-        chat = store.chat(chat_id)
+        if (summary := store.chat(chat_id)) is None:
+            raise StoreError("That chat is no longer in the chat history.")
+        [(uid,)] = store.database.rows("SELECT uid FROM chats WHERE id = ?", chat_id)
+        folder = store.folders.of_chat(chat_id)
         return cls(
-            chat.title if chat else "",
+            uid,
+            summary,
+            folder.name if folder else "",
             store.settings(chat_id).without_grant(),
             store.draft(chat_id),
             store.draft_attachments(chat_id),
@@ -74,12 +119,20 @@ class ChatSnapshot:
             store.branch(chat_id),
         )
 
+    @property
+    def attachments(self) -> Iterator[Attachment]:
+        return chain(self.draft_attachments, *map(files_in, self.messages.values()))
 
-def to_json(chat: ChatSnapshot) -> Iterator[bytes]:
-    messages = chat.messages.values()
+
+def to_json(chat: ChatSnapshot, held: Iterable[Attachment] | None = None) -> Iterator[bytes]:
+    """`held` is the files to write into it, if not all of the chat's."""
     numbers: dict[int | None, int] = {key: number for number, key in enumerate(chat.messages, 1)}
     exported = ExportedChat(
-        title=chat.title,
+        uid=chat.uid,
+        title=chat.summary.title,
+        pinned=chat.summary.pinned,
+        updated_at=chat.summary.updated_at,
+        folder=chat.folder,
         settings=chat.settings,
         draft=chat.draft,
         draft_attachments=tuple(map(FileRecord.of, chat.draft_attachments)),
@@ -93,12 +146,24 @@ def to_json(chat: ChatSnapshot) -> Iterator[bytes]:
                 message.created_at,
                 message.generation and message.generation.without_grant(),
             )
-            for message in messages
+            for message in chat.messages.values()
         ],
     )
+    yield from _with_files(exported, chat.attachments if held is None else held)
+
+
+def folder_to_json(folder: Folder, held: Iterable[Attachment]) -> Iterator[bytes]:
+    exported = ExportedFolder(
+        name=folder.name,
+        system_prompt=folder.settings.system_prompt,
+        attachments=tuple(map(FileRecord.of, folder.documents)),
+    )
+    return _with_files(exported, held)
+
+
+def _with_files(exported: msgspec.Struct, items: Iterable[Attachment]) -> Iterator[bytes]:
     # `files` is the last field and still empty, so its entries go before the two closing braces.
     yield msgspec.json.format(msgspec.json.encode(exported)).removesuffix(b"}\n}")
-    items = chain(chat.draft_attachments, *map(files_in, messages))
     yield from _file_entries({item.digest: item for item in items}.values())
     yield b"}\n}\n"
 
@@ -115,48 +180,3 @@ def _file_entries(items: Iterable[Attachment]) -> Iterator[bytes]:
             yield base64.b64encode(data[start : start + _PIECE_BYTES])
         yield b'"'
         comma = ","
-
-
-def to_markdown(chat: ChatSnapshot) -> Iterator[bytes]:
-    """The branch on show. Reasoning is quoted above its answer."""
-    sections = [f"# {chat.title}"]
-    if chat.settings.system_prompt:
-        sections += ["## System", chat.settings.system_prompt]
-    for message in (chat.messages[key] for key in chat.branch):
-        model = message.generation and message.generation.model_label
-        sections.append(f"## {model or message.role.capitalize()}")
-        for item in message.attachments:
-            sections += [f"Attached: {item.name}", _quoted(item.transcript or "")]
-        for each in message.rounds:
-            sections += _round_sections(each)
-        sections += [_quoted(message.reasoning), message.content, *_source_sections(message)]
-    yield ("\n\n".join(filter(None, sections)) + "\n").encode()
-
-
-def _source_sections(reply: StoredMessage) -> Iterator[str]:
-    if reply.generation and (reading := reply.generation.reading):
-        yield " ".join([str(reading), *reading.remarks]).strip()
-    for source in reply.sources:
-        yield f"{'Notes on' if source.notes else 'Source:'} {source.citation}"
-        yield _fenced(source.text)
-
-
-def _round_sections(written: Round) -> list[str]:
-    sections = [_quoted(written.reasoning), written.content]
-    for use in written.uses:
-        call = json.dumps(use.call.as_json(), ensure_ascii=False)
-        sections += ["Tool call:", _fenced(call, "json")]
-        sections += [f"Result ({use.outcome}):", _fenced(use.result)]
-        sections += (f"Attached: {item.name}" for item in use.attachments)
-    for text in written.malformed:
-        sections += ["Malformed call:", _fenced(text)]
-    return sections
-
-
-def _quoted(text: str) -> str:
-    return "\n".join(f"> {line}" for line in text.splitlines())
-
-
-def _fenced(text: str, language: str = "") -> str:
-    fence = max(["``", *re.findall("`+", text)], key=len) + "`"
-    return f"{fence}{language}\n{text}\n{fence}"

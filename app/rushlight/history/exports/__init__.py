@@ -1,0 +1,1 @@
+"""Chats as files: JSON that can be imported again, and Markdown to read."""

@@ -1,0 +1,1 @@
+"""Reading the chats that other programs, and Rushlight, have saved."""
