@@ -186,6 +186,13 @@ class WindowFrame(QMainWindow):
         self.sidebar.search.setFocus()
         self.sidebar.search.selectAll()
 
+    def find_in_chat(self) -> None:
+        """Where no messages are on show, there are only the other chats to look in."""
+        if self.page.conversation.view.isVisible():
+            self.page.find_bar.open()
+        else:
+            self.focus_search()
+
     def rename_chat(self) -> None:
         self.show_sidebar(True)
         listed = self.sidebar.list
@@ -231,7 +238,8 @@ class WindowFrame(QMainWindow):
         self.sidebar.server.clicked.connect(self.show_server)
         page.conversation.requests.inspect.connect(self.inspect)
         self.workspace.titles.written.connect(lambda: self.sidebar.refresh())
-        self.sidebar.list.chosen.connect(page.open)
+        self.sidebar.list.chosen.connect(self._open_listed)
+        self.sidebar.search.textChanged.connect(page.find_bar.end_search)
         self.workspace.notices.posted.connect(self._on_notice)
         # After a kill, the window should open on the reply that was cut short.
         self.workspace.turns.started.connect(lambda: self._preferences.write(self.home))
@@ -242,6 +250,10 @@ class WindowFrame(QMainWindow):
         self.workspace.preference_editor.changed.connect(self._on_preference_changed)
         self.workspace.preference_editor.follow("send_key", partial(self.setProperty, SEND_KEY))
         self._theme.changed.connect(page.conversation.repaint_rows)
+
+    def _open_listed(self, chat_id: int, message_id: int | None) -> None:
+        self.page.open(chat_id, message_id)
+        self.page.find_bar.show_search(self.sidebar.search.text(), message_id)
 
     def _choose_if_none(self) -> None:
         if self._host.model is None:

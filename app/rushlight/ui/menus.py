@@ -110,7 +110,20 @@ def _fill_edit(menu: QMenu, window: WindowFrame) -> None:
     for text, command, keys in items:
         _add(menu, text, partial(texts.run, command), keys, when=partial(texts.can, command))
     menu.addSeparator()
-    _add(menu, "&Search chats", window.focus_search, "Ctrl+K", "Ctrl+F")
+    bar, has_messages = window.page.find_bar, window.page.conversation.view.isVisible
+    _add(menu, "&Find in this chat", window.find_in_chat, "Ctrl+F", when=has_messages)
+    for text, step, shortcuts in (
+        ("Find &next", 1, ("F3", "Ctrl+G")),
+        ("Find pre&vious", -1, ("Shift+F3", "Ctrl+Shift+G")),
+    ):
+        _add(
+            menu,
+            text,
+            partial(bar.step, step),
+            *shortcuts,
+            when=lambda: has_messages() and bar.box.text(),
+        )
+    _add(menu, "&Search chats", window.focus_search, "Ctrl+K")
 
 
 def _fill_view(menu: QMenu, window: WindowFrame) -> None:

@@ -33,6 +33,8 @@ from rushlight.ui.settings.editing import SettingsEditor
 from rushlight.ui.settings.format_page import KINDS
 from rushlight.ui.speech.microphone import Microphone
 from rushlight.ui.transcript.conversation import Conversation
+from rushlight.ui.transcript.deleting import MessageDeleter
+from rushlight.ui.transcript.find_bar import FindBar
 from rushlight.ui.transcript.view import COLUMN_WIDTH
 from rushlight.ui.workspace import Workspace
 
@@ -84,7 +86,9 @@ class ChatPage(QWidget):
         self._middle = QStackedWidget()
         for page in (self.welcome, self.no_model, self.conversation.view):
             self._middle.addWidget(page)
-        StrayInput(self, self.composer.input, self.conversation.view)
+        self.find_bar = FindBar(workspace, self.conversation)
+        self._stray_input = StrayInput(self, self.composer.input, self.conversation.view)
+        MessageDeleter(workspace, self.conversation)
         self._lay_out()
         self._connect()
 
@@ -197,7 +201,7 @@ class ChatPage(QWidget):
         centred.addStretch()
         centred.addWidget(bottom, 1)
         centred.addStretch()
-        layout = column(header, self._middle, centred, spacing=0)
+        layout = column(header, self.find_bar, self._middle, centred, spacing=0)
         layout.setStretchFactor(self._middle, 1)
         self.setLayout(layout)
         self.setFocusProxy(self.composer)
@@ -238,6 +242,8 @@ class ChatPage(QWidget):
         composer.input.recall_requested.connect(self._recall_last_question)
         conversation.changed.connect(self.refresh)
         conversation.branch_changed.connect(self._offer_original_model)
+        self.find_bar.closed.connect(composer.setFocus)
+        self._stray_input.escaped.connect(self.find_bar.dismiss)
         conversation.finished_editing.connect(composer.setFocus)
         conversation.requests.regenerate_with_other.connect(self._regenerate_with_other)
         self._host.changed.connect(self.refresh)

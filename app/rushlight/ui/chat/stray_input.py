@@ -1,6 +1,6 @@
 """Keys and clicks on the chat's page that no control took."""
 
-from PySide6.QtCore import QEvent, QObject, Qt
+from PySide6.QtCore import QEvent, QObject, Qt, Signal
 from PySide6.QtGui import QKeyEvent
 from PySide6.QtWidgets import QApplication, QWidget
 
@@ -10,6 +10,8 @@ from rushlight.ui.transcript.view import Transcript
 
 class StrayInput(QObject):
     """Typing belongs to the message box, and paging to the transcript, wherever the focus is."""
+
+    escaped = Signal()
 
     def __init__(self, page: QWidget, box: TextInput, transcript: Transcript) -> None:
         super().__init__(page)
@@ -21,10 +23,12 @@ class StrayInput(QObject):
             # At once, and not at the first key: an input method composes only in a text box.
             self._box.setFocus(Qt.FocusReason.MouseFocusReason)
         elif isinstance(event, QKeyEvent) and event.type() == QEvent.Type.KeyPress:
-            if self._transcript.scroll_by_key(event.key()):
+            if event.key() == Qt.Key.Key_Escape:
+                self.escaped.emit()
+            elif self._transcript.scroll_by_key(event.key()):
                 event.accept()
                 return True
-            if _writes(event) and not self._box.hasFocus():
+            elif _writes(event) and not self._box.hasFocus():
                 self._box.setFocus()
                 QApplication.sendEvent(self._box, event.clone())
                 event.accept()

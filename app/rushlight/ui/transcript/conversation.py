@@ -11,9 +11,9 @@ from rushlight.history.errors import StoreError
 from rushlight.history.records import Generation, StoredMessage
 from rushlight.service.ways_on import NO_OUTLOOK, WHILE_THINKING, Outlook, WayOn, outlook
 from rushlight.ui.session.live_turn import THINKING, LiveTurn
-from rushlight.ui.transcript.editor import OpenEdit
 from rushlight.ui.transcript.folds import Folds
 from rushlight.ui.transcript.message_row import MessageRow
+from rushlight.ui.transcript.open_edits import OpenEdits
 from rushlight.ui.transcript.paged_strip import PagedStrip
 from rushlight.ui.transcript.state import MessageRequests, RowState
 from rushlight.ui.transcript.view import Row, Transcript
@@ -41,9 +41,10 @@ class Conversation(QObject):
         self._context_start = 0
         self.folds: dict[int, Folds] = defaultdict(Folds)
         """Of the open chat's messages."""
-        self._open_edits: dict[int, OpenEdit] = {}
+        self._edits = OpenEdits(workspace)
         self.requests = requests = MessageRequests(self)
         requests.edit_began.connect(self.begin_edit)
+        requests.edit_changed.connect(self._edits.save)
         requests.edit_submitted.connect(self._submit_edit)
         requests.edit_ended.connect(self._end_edit)
         requests.regenerate.connect(self.regenerate)
@@ -65,15 +66,24 @@ class Conversation(QObject):
         if message_id and not self._is_being_answered():
             with self._notices.reporting():
                 self._store.reveal(message_id)
+        wanted = [message_id] if message_id else []
+        with self._notices.reporting():
+            wanted += self._edits.recover(chat_id)
         self._read_branch()
-        if message_id in self.view.keys:
-            self.view.scroll_to(message_id)
+        if key := next((key for key in wanted if key in self.view.keys), None):
+            self.view.scroll_to(key)
         else:
             self.view.scroll_to_end()
 
     def reload(self) -> None:
         self._read_branch()
         self.view.arrange()
+
+    def show_other_branch(self) -> None:
+        """The user has changed it, and what they clicked stays where it is."""
+        self._read_branch()
+        self.view.hold_still()
+        self.branch_changed.emit()
 
     def repaint_rows(self) -> None:
         """Documents hold their colours, so a new theme needs new rows."""
@@ -131,20 +141,18 @@ class Conversation(QObject):
         return outlook(last, len(self.view.keys) - 1, self._context) if last else NO_OUTLOOK
 
     def begin_edit(self, message: StoredMessage) -> None:
-        self._open_edits.setdefault(
-            message.id, OpenEdit(message, message.content, message.attachments)
-        )
+        edit = self._edits.begin(message)
         row = self.view.bring_into_view(message.id)
         assert isinstance(row, MessageRow)
-        row.open_editor(self._open_edits[message.id])
+        row.open_editor(edit)
         self.view.arrange()
         self.view.bring_into_view(message.id)
         if row.editor:
             row.editor.setFocus()
 
     def move_edits_to_drafts(self) -> None:
-        for message_id in list(self._open_edits):
-            self._move_edit_to_draft(self._message(message_id))
+        for edit in list(self._edits.by_message.values()):
+            self._move_edit_to_draft(edit.message)
 
     def focus_neighbour(self, step: int) -> bool:
         """Move the keyboard to the next or previous message. False past the last one."""
@@ -212,8 +220,8 @@ class Conversation(QObject):
 
     def _make_row(self, key: int) -> Row:
         row = MessageRow(self._state(key), self.folds[key], self.requests, self._make_strip)
-        if key in self._open_edits:
-            row.open_editor(self._open_edits[key])
+        if edit := self._edits.by_message.get(key):
+            row.open_editor(edit)
         self.row_made.emit(row)
         return row
 
@@ -225,7 +233,7 @@ class Conversation(QObject):
                 self._turns.require_idle()
                 self._store.add_message(
                     message.chat_id,
-                    message.parent_id,
+                    self._store.message(message.id).parent_id,  # Its parent may have gone since.
                     message.role,
                     text,
                     message.reasoning,
@@ -238,15 +246,12 @@ class Conversation(QObject):
 
     def _move_edit_to_draft(self, message: StoredMessage) -> None:
         """Keep the text of an unsent edit, whose editor is about to close."""
-        if (edit := self._open_edits.get(message.id)) is None:
-            return
-        if edit.text != message.content:
-            parts = self._store.draft(message.chat_id), edit.text
-            self._store.hold_draft(message.chat_id, "\n\n".join(filter(None, parts)))
-        self._end_edit(message)
+        if message.id in self._edits.by_message:
+            self._edits.add_to_draft(message)
+            self._end_edit(message)
 
     def _end_edit(self, message: StoredMessage) -> None:
-        self._open_edits.pop(message.id, None)
+        self._edits.end(message)
         if isinstance(row := self.view.rows.get(message.id), MessageRow):
             row.close_editor()
             self.view.arrange()
@@ -258,9 +263,7 @@ class Conversation(QObject):
             versions = self._store.versions(message)
             other = versions[versions.index(message.id) + step]
             self._store.choose_version(self._store.message(other))
-            self._read_branch()
-            self.view.hold_still()
-            self.branch_changed.emit()
+            self.show_other_branch()
             if had_focus and isinstance(row := self.view.rows.get(other), MessageRow):
                 row.footer.focus_version_switch(step)
 

@@ -77,7 +77,7 @@ class MessageEditor(QFrame):
 
     def _on_typed(self) -> None:
         self._edit.text = self.input.text()
-        self._requests.edit_typed.emit(self._message)
+        self._requests.edit_changed.emit(self._message)
 
     def _remove(self, item: Attachment) -> None:
         self._attach([other for other in self._strip.items if other != item])
@@ -87,6 +87,7 @@ class MessageEditor(QFrame):
 
     def _attach(self, items: list[Attachment]) -> None:
         self._edit.attachments = tuple(items)
+        self._requests.edit_changed.emit(self._message)
         self._strip.show_items(items)
         self.input.setFocus()
         self.reshaped.emit()

@@ -25,6 +25,10 @@ class Folds:
         self.found.discard(place)
         self.chosen[place] = unfolded
 
+    def keep_found(self) -> None:
+        self.chosen |= dict.fromkeys(self.found, True)
+        self.found.clear()
+
     def forget(self, place: Place) -> None:
         self.found.discard(place)
         self.chosen.pop(place, None)

@@ -41,6 +41,7 @@ class Footer(QWidget):
         )
         self._other_model = IconButton("models", "Regenerate with another model", self._ask_other)
         self._inspect = IconButton("lab", "Inspect", lambda: requests.inspect.emit(self._message))
+        self._delete = IconButton("trash", "Delete", lambda: requests.delete.emit(self._message))
         self._resume = IconButton(
             "continue", "Continue", lambda: requests.resume.emit(self._message), caption="Continue"
         )
@@ -51,6 +52,7 @@ class Footer(QWidget):
             self._regenerate,
             self._other_model,
             self._inspect,
+            self._delete,
         ]
         versions = self._earlier, self._count, self._later
         if state.message.role == "user":
@@ -87,6 +89,9 @@ class Footer(QWidget):
         self._copy.setVisible(ended)
         self._edit.setVisible(ended)
         self._regenerate.setVisible(ended and (reply or state.is_last or message.role == "summary"))
+        self._delete.setVisible(ended)
+        whole = "version" if len(state.versions) > 1 else "message"
+        self._delete.change("trash", f"Delete this {whole}")
         self._other_model.setVisible(ended and reply)
         self._inspect.setVisible(ended and reply and not state.plain)
         self._resume.setVisible(ended and state.outlook.continues)

@@ -13,7 +13,7 @@ from rushlight.ui.markdown.view import TextView
 from rushlight.ui.transcript.places import Place
 
 
-class Hit(NamedTuple):
+class FindHit(NamedTuple):
     message_id: int
     place: Place
     number: int

@@ -1,9 +1,10 @@
 """One message: a bubble for the user's, bare text for a reply. Its parts stack top to bottom."""
 
+import re
 from collections.abc import Callable
 from functools import partial
 
-from PySide6.QtCore import QEvent, QRect, Qt
+from PySide6.QtCore import QEvent, QPoint, QRect, Qt
 from PySide6.QtGui import QColor, QEnterEvent, QPainter, QPaintEvent
 from PySide6.QtWidgets import QLabel, QPushButton
 
@@ -15,6 +16,7 @@ from rushlight.ui.transcript.editor import MessageEditor, OpenEdit
 from rushlight.ui.transcript.folding import few_lines, one_line, opening
 from rushlight.ui.transcript.folds import Folds
 from rushlight.ui.transcript.footer import Footer
+from rushlight.ui.transcript.marks import FindHit, Markable
 from rushlight.ui.transcript.paged_strip import PagedStrip
 from rushlight.ui.transcript.places import Place, is_markdown
 from rushlight.ui.transcript.probabilities import ChoiceProbabilities
@@ -42,6 +44,9 @@ class MessageRow(Row):
     ) -> None:
         super().__init__()
         self.state, self._folds, self._requests = state, folds, requests
+        self._pattern: re.Pattern[str] | None = None
+        self._current: FindHit | None = None
+        self._marked: dict[Markable, tuple[re.Pattern[str], int | None]] = {}
         self._is_question = state.message.role == "user"
         self._bubble = QRect()
         self._fitted: tuple[int, int] | None = None
@@ -102,6 +107,27 @@ class MessageRow(Row):
         if state != self.state:
             self.state = state
             self._refresh()
+
+    def show_marks(self, pattern: re.Pattern[str] | None, current: FindHit | None) -> None:
+        self._pattern, self._current = pattern, current
+        self._mark()
+
+    def show_folds(self) -> None:
+        """They were changed from outside the row."""
+        self._refresh()
+
+    def unfold(self, place: Place) -> None:
+        self._folds.found.add(place)
+        if self._rounds:
+            self._rounds.turn_to(place)
+        self._refresh()
+
+    def area_of(self, hit: FindHit) -> QRect:
+        """Where a match is, once the row is fitted. An editor stands for the text it hides."""
+        view = self._texts().get(hit.place)
+        if view is None or not view.isVisibleTo(self):
+            return self.editor.geometry() if self.editor else QRect(0, 0, 1, 1)
+        return view.hit_rect(hit.number).translated(view.mapTo(self, QPoint()))
 
     def open_editor(self, edit: OpenEdit) -> MessageEditor:
         if self.editor is None:
@@ -185,6 +211,25 @@ class MessageRow(Row):
         self.footer.reveal(state.is_last or self.underMouse())
         # While the model thinks, the reasoning's header shows the phase.
         self.footer.setVisible(not self.editor and state.phase != THINKING)
+        self._mark()
+
+    def _texts(self) -> dict[Place, Markable]:
+        texts: dict[Place, Markable] = {_BODY: self.body}
+        for part in (*self.rounds, self.reasoning):
+            texts.update(part.texts() if part else ())
+        return texts
+
+    def _mark(self) -> None:
+        if not (self._pattern or self._marked):
+            return
+        before, self._marked, hit = self._marked, {}, self._current
+        for place, view in self._texts().items():
+            is_here = hit and (hit.message_id, hit.place) == (self.state.message.id, place)
+            current = hit.number if hit and is_here else None
+            if self._pattern:
+                self._marked[view] = self._pattern, current
+            if before.get(view) != self._marked.get(view):
+                view.highlight(self._pattern, current)
 
     def _refresh_way_on(self) -> None:
         state = self.state
@@ -309,6 +354,7 @@ class MessageRow(Row):
 
     def _reshape(self) -> None:
         self._fitted = None
+        self._mark()
         self.reshaped.emit()
 
 

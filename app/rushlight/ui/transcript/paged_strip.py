@@ -8,7 +8,7 @@ from rushlight.media.attachment import Attachment
 from rushlight.ui.attachments.inspector import Inspector
 from rushlight.ui.attachments.playback import Playback
 from rushlight.ui.attachments.strip import Strip
-from rushlight.ui.transcript.pager import Pager
+from rushlight.ui.transcript.list_pager import ListPager
 
 _ITEMS_ON_A_PAGE = 12
 
@@ -28,7 +28,7 @@ class PagedStrip(Strip):
     ) -> None:
         super().__init__(inspector, playback, sent=sent, leftward=leftward)
         self._all: tuple[Attachment, ...] = ()
-        self._pager = Pager("attachments", _ITEMS_ON_A_PAGE, pages, key, self)
+        self._pager = ListPager("attachments", _ITEMS_ON_A_PAGE, pages, key, self)
         self._pager.turned.connect(self._on_turned)
 
     @property

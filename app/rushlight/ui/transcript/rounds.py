@@ -9,8 +9,8 @@ from PySide6.QtWidgets import QWidget
 
 from rushlight.ui.controls.widgets import discard
 from rushlight.ui.transcript.folds import Folds
+from rushlight.ui.transcript.list_pager import ListPager
 from rushlight.ui.transcript.paged_strip import PagedStrip
-from rushlight.ui.transcript.pager import Pager
 from rushlight.ui.transcript.places import Place
 from rushlight.ui.transcript.round_view import RoundView, running_call
 from rushlight.ui.transcript.state import RowState
@@ -32,7 +32,7 @@ class RoundsBlock(QWidget):
         self.views: dict[int, RoundView] = {}
         self._starts = [0]
         """How many calls come before each round, and then how many there are."""
-        self._pager = Pager("calls", CALLS_ON_A_PAGE, folds.pages, "calls", self)
+        self._pager = ListPager("calls", CALLS_ON_A_PAGE, folds.pages, "calls", self)
         self._pager.turned.connect(self._on_turned)
         if state.asking:
             self._pager.turn_back()

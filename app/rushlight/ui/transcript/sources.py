@@ -21,7 +21,7 @@ from rushlight.ui.controls.widgets import (
 from rushlight.ui.markdown.view import TextView
 from rushlight.ui.transcript.folding import few_lines, one_line
 from rushlight.ui.transcript.folds import Folds
-from rushlight.ui.transcript.pager import Pager
+from rushlight.ui.transcript.list_pager import ListPager
 
 _GAP, _PADDING, _ICON = 6, 14, 15
 _SHOWN_AT_FIRST, _SOURCES_ON_A_PAGE, _WIDEST = 8, 60, 260
@@ -55,7 +55,7 @@ class SourcesBlock(QWidget):
             part.setParent(self._card)
         for each in (self.way, self._icon, self._more, self._card):
             each.setParent(self)
-        self._pager = Pager("sources", _SOURCES_ON_A_PAGE, folds.pages, "sources", self)
+        self._pager = ListPager("sources", _SOURCES_ON_A_PAGE, folds.pages, "sources", self)
         self._pager.turned.connect(self._on_turned)
         self._show_buttons()
         self._show_passage()

@@ -36,9 +36,10 @@ class MessageRequests(QObject):
     """A signal about one message carries its `StoredMessage` first."""
 
     edit_began = Signal(object)
-    edit_typed = Signal(object)
+    edit_changed = Signal(object)
     edit_submitted = Signal(object, str)
     edit_ended = Signal(object)
+    delete = Signal(object)
     regenerate = Signal(object)
     regenerate_with_other = Signal(object, object)
     """With the point on the screen where the list of models should open."""

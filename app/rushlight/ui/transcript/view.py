@@ -4,7 +4,7 @@ import bisect
 from collections.abc import Callable
 from itertools import accumulate
 
-from PySide6.QtCore import QEvent, QPoint, QSignalBlocker, Qt, Signal
+from PySide6.QtCore import QEvent, QPoint, QRect, QSignalBlocker, Qt, Signal
 from PySide6.QtGui import QKeyEvent, QResizeEvent
 from PySide6.QtWidgets import QAbstractScrollArea, QApplication, QFrame, QWidget
 
@@ -51,6 +51,8 @@ class Transcript(QAbstractScrollArea):
         self._heights: list[int] = []
         self._anchor = self._offset = self._position = 0
         self._following = True
+        self._shows_part = False
+        """The view may be at the end, but is there for a part that new text must not push off."""
         self._arranging = False
         self.setAccessibleName("Conversation")
         self.setFocusPolicy(Qt.FocusPolicy.TabFocus)
@@ -68,6 +70,11 @@ class Transcript(QAbstractScrollArea):
         self._top_edge = frame("edge")
         self._top_edge.setParent(self)
 
+    @property
+    def first_in_sight(self) -> int:
+        """Its place among the keys."""
+        return self._anchor
+
     def show_rows(self, keys: list[int]) -> None:
         """Rows that stay keep their state, and the view keeps its place among them."""
         shared = min(len(keys), len(self.keys))
@@ -79,12 +86,22 @@ class Transcript(QAbstractScrollArea):
         if self._anchor >= same:
             self._anchor, self._offset = max(0, min(same, len(keys) - 1)), 0
 
+    def row(self, key: int) -> Row:
+        """Made if need be."""
+        if key not in self.rows:
+            self.rows[key] = row = self._make_row(key)
+            row.setParent(self.viewport())
+            row.ensurePolished()
+            row.reshaped.connect(self.hold_still)
+            row.opened.connect(self._uncover)
+        return self.rows[key]
+
     def discard_rows(self) -> None:
         for key in list(self.rows):
             self._drop(key)
 
     def scroll_to_end(self) -> None:
-        self._following = True
+        self._following, self._shows_part = True, False
         self.arrange()
 
     def scroll_to(self, key: int) -> None:
@@ -117,7 +134,23 @@ class Transcript(QAbstractScrollArea):
         row = self.rows.get(key)
         if row is None or row.isHidden() or not self.viewport().rect().contains(row.geometry()):
             self.scroll_to(key)
-        return self._row(key)
+        return self.row(key)
+
+    def show_part(self, key: int, area: Callable[[], QRect]) -> None:
+        """Scroll to an area of a row unless it is in sight. It is asked for once the row fits."""
+        row, index = self.row(key), self.keys.index(key)
+        was_in_sight = row.isVisible() and self.viewport().rect().intersects(row.geometry())
+        row.fit(self._column_width())
+        part, room = area(), self.viewport().height()
+        top = row.y() + part.top()
+        if not (was_in_sight and 0 <= top <= room - part.height() - _FOCUS_MARGIN):
+            self._anchor, self._offset = index, part.top() - room // 3
+        self._shows_part = True
+        self.hold_still()
+
+    def release_part(self) -> None:
+        self._shows_part = False
+        self.arrange()
 
     def arrange(self) -> None:
         if self._arranging:
@@ -125,6 +158,7 @@ class Transcript(QAbstractScrollArea):
         self._arranging = True
         try:
             self._place(self._visible_tops() if self.keys else {})
+            self._following &= not self._shows_part
         finally:
             self._arranging = False
 
@@ -167,7 +201,7 @@ class Transcript(QAbstractScrollArea):
         self.hold_still()
 
     def _on_scrolled(self, position: int) -> None:
-        distance = position - self._position
+        distance, self._shows_part = position - self._position, False
         self._following = position >= self.verticalScrollBar().maximum()
         if position and abs(distance) <= 2 * self.viewport().height():
             self._offset += distance
@@ -185,7 +219,7 @@ class Transcript(QAbstractScrollArea):
         def height(index: int) -> int:
             if index not in measured:
                 measured.add(index)
-                self._heights[index] = self._row(self.keys[index]).fit(self._column_width())
+                self._heights[index] = self.row(self.keys[index]).fit(self._column_width())
             return self._heights[index]
 
         while True:
@@ -237,15 +271,6 @@ class Transcript(QAbstractScrollArea):
 
     def _column_width(self) -> int:
         return max(120, min(COLUMN_WIDTH, self.width() - 2 * SIDE_PADDING))
-
-    def _row(self, key: int) -> Row:
-        if key not in self.rows:
-            self.rows[key] = row = self._make_row(key)
-            row.setParent(self.viewport())
-            row.ensurePolished()
-            row.reshaped.connect(self.hold_still)
-            row.opened.connect(self._uncover)
-        return self.rows[key]
 
     def _drop(self, key: int) -> None:
         row = self.rows.pop(key)

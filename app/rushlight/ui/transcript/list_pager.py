@@ -10,7 +10,7 @@ from rushlight.ui.controls.widgets import STRETCH, IconButton, button, label, ro
 _GAP = 6
 
 
-class Pager(QWidget):
+class ListPager(QWidget):
     """Hidden, and with no parts, while the whole list fits on one page."""
 
     turned = Signal()
