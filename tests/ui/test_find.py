@@ -6,7 +6,7 @@ from rushlight.ui.controls.theme import colors
 from rushlight.ui.markdown.view import TextView
 from tests.ui.stored_chats import calls, open_chat
 
-FILLER = "Some words.\n\n" * 60
+FILLER = "".join(f"Line {number}.\n\n" for number in range(40))
 
 
 def find(app, text):

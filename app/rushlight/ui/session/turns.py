@@ -7,7 +7,7 @@ from functools import partial
 from threading import Event
 
 from msgspec.structs import replace
-from PySide6.QtCore import QObject, Qt, Signal
+from PySide6.QtCore import QObject, Qt, QTimer, Signal
 
 from rushlight.chat.messages import (
     PermissionRequest,
@@ -70,6 +70,9 @@ class Turns(QObject):
         self.current: LiveTurn | None = None
         self._batch = BatchTimer(self)
         self._batch.timeout.connect(self._publish)
+        # Quick tools report faster than a long reply can be saved, so a burst is saved once.
+        self._round_due = QTimer(self, singleShot=True, interval=0)
+        self._round_due.timeout.connect(self._save_round)
         self._reported.connect(self._on_reported, Qt.ConnectionType.QueuedConnection)
         host.load_failed.connect(partial(notices.post, "model"))
         host.finished.connect(self._on_finished)
@@ -309,9 +312,10 @@ class Turns(QObject):
         if isinstance(event, SourcesFound) and event.reading.search == "words":
             self._indexing.offer_embedder()
         if isinstance(event, RoundUpdate):
-            self._publish()
-            self._autosave.now()
-        elif is_first_text or isinstance(event, PermissionRequest):
+            self._round_due.start()
+        elif isinstance(event, PermissionRequest):
+            self._save_round()
+        elif is_first_text:
             self._publish()
         else:
             self._batch.schedule()
@@ -333,6 +337,10 @@ class Turns(QObject):
             self._store.hold_reply(turn.reply_so_far())
             self._autosave.soon()
         self.progressed.emit()
+
+    def _save_round(self) -> None:
+        self._publish()
+        self._autosave.now()
 
     def _on_finished(self, task: ModelTask, error: str) -> None:
         if (turn := self.current) and task.cancel is turn.cancel:
