@@ -28,9 +28,12 @@ class SearchIndex:
 
     def put(self, chat_id: int, message_id: int | None, text: str) -> None:
         """Index a message, or without one the chat's title."""
+        self.put_words(chat_id, message_id, indexed_words(text))
+
+    def put_words(self, chat_id: int, message_id: int | None, words: str) -> None:
         row = chat_id << _MESSAGE_BITS | (message_id or 0)
         self._database.rows("DELETE FROM search WHERE rowid = ?", row)
-        if words := _words(text):
+        if words:
             self._database.rows("INSERT INTO search (rowid, words) VALUES (?, ?)", row, words)
 
     def remove_chat(self, chat_id: int) -> None:
@@ -45,7 +48,7 @@ class SearchIndex:
 
     def find(self, query: str, limit: int, text_of: Callable[[int], str]) -> list[SearchHit]:
         """The latest chats in which one message holds every word, each with its last match."""
-        phrases = [_phrase(words) for term in query.split() if (words := _words(term))]
+        phrases = [_phrase(words) for term in query.split() if (words := indexed_words(term))]
         pattern = search_pattern(query)
         if not phrases or not pattern:
             return []
@@ -69,7 +72,7 @@ class SearchIndex:
         ]
 
 
-def _words(text: str) -> str:
+def indexed_words(text: str) -> str:
     folded = unicodedata.normalize("NFKC", text).casefold().translate(TYPEWRITER_QUOTES)
     return " ".join(_PIECE.findall(folded))
 

@@ -6,7 +6,7 @@ from rushlight.history.errors import StoreError
 from rushlight.history.store import Store
 from rushlight.ui.controls.notices import Notices
 
-_DELAY_MS, _RETRY_MS = 400, 3000
+_DELAY_MS, _RETRY_MS, _INDEXING_MS = 400, 3000, 20
 
 
 class Autosave(QObject):
@@ -15,6 +15,9 @@ class Autosave(QObject):
         self._store, self._notices = store, notices
         self._timer = QTimer(self, singleShot=True)
         self._timer.timeout.connect(self.now)
+        self._indexing = QTimer(self, singleShot=True, interval=_INDEXING_MS)
+        self._indexing.timeout.connect(self._index_some)
+        store.backlog.on_added = self._indexing.start
 
     def soon(self) -> None:
         if not self._timer.isActive():
@@ -22,9 +25,11 @@ class Autosave(QObject):
 
     def stop(self) -> None:
         self._timer.stop()
+        self._indexing.stop()
+        self._store.backlog.on_added = None
 
     def now(self) -> None:
-        self.stop()
+        self._timer.stop()
         try:
             self._store.flush()
         except StoreError as error:
@@ -34,3 +39,8 @@ class Autosave(QObject):
             self._timer.start(_RETRY_MS)
         else:
             self._notices.clear("saving")
+
+    def _index_some(self) -> None:
+        self._store.backlog.step()
+        if self._store.backlog:
+            self._indexing.start()
