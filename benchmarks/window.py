@@ -323,17 +323,11 @@ def photo(home, theme):
     yield "  longest stall of the window, ms", longest, "<=", 100
 
 
-def main():
-    parts = {part.__name__: part for part in (launch, streaming, code_block, long_chat, photo)}
-    parser = argparse.ArgumentParser(description=__doc__)
-    which = parser.add_mutually_exclusive_group()
-    which.add_argument("--only", choices=parts)
-    which.add_argument("--model", help="a name as for `rushlight models pull`")
-    chosen = parser.parse_args()
+def report(wanted, model_name=None):
+    """Runs each part, prints its figures, and gives the exit status."""
     library = ModelLibrary(data_folder())
-    model = pull_with_progress(library, chosen.model or "smollm2-135m")
+    model = pull_with_progress(library, model_name or "smollm2-135m")
     theme, missed = Theme(QApplication([]), "light"), 0
-    wanted = [decode] if chosen.model else [parts[chosen.only]] if chosen.only else parts.values()
     with tempfile.TemporaryDirectory() as scratch:
         home = Path(scratch)
         (home / "models").symlink_to(library.folder)
@@ -342,9 +336,20 @@ def main():
             for name, value, relation, target in part(home, theme):
                 met = not relation or (value <= target if relation == "<=" else value >= target)
                 verdict = f"  {relation} {target}: {'met' if met else 'MISSED'}" if relation else ""
-                print(f"{name:52}{value:8.2f}{verdict}", flush=True)
+                print(f"{name:56}{value:8.2f}{verdict}", flush=True)
                 missed += not met
     return 1 if missed else 0
+
+
+def main():
+    parts = {part.__name__: part for part in (launch, streaming, code_block, long_chat, photo)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    which = parser.add_mutually_exclusive_group()
+    which.add_argument("--only", choices=parts)
+    which.add_argument("--model", help="a name as for `rushlight models pull`")
+    chosen = parser.parse_args()
+    wanted = [decode] if chosen.model else [parts[chosen.only]] if chosen.only else parts.values()
+    return report(wanted, chosen.model)
 
 
 if __name__ == "__main__":

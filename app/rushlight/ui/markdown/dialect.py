@@ -5,13 +5,14 @@ cells of a row that has more of them than its header. Formulas are kept whole.
 """
 
 import re
+from collections.abc import Callable
 from itertools import chain, pairwise, repeat
 
 from markdown_it import MarkdownIt, rules_block, rules_inline
 from markdown_it.rules_block import StateBlock
 from markdown_it.rules_inline import StateInline
 
-from rushlight.ui.markdown.formulas.delimiters import DELIMITED, match_formula
+from rushlight.ui.markdown.formulas.delimiters import match_formula
 from rushlight.ui.markdown.limits import MOST_CELLS, MOST_COLUMNS, TooIntricate
 
 _SAFE_LINK = re.compile(r"https?://|mailto:", re.IGNORECASE)
@@ -22,7 +23,7 @@ _LITERAL = re.compile(
     re.VERBOSE,
 )
 _DISPLAY_OPENING = re.compile(r"\$\$(?=\s|\\|$)|\\\[|\\begin\{[a-z]+\*?\}")
-_CELL_PIECE = re.compile(rf"`[^`]*` | {DELIMITED.pattern} | \\. | .", re.VERBOSE | re.DOTALL)
+_CELL_MARK = re.compile(r"`[^`]*`|\\.|[$|]")
 # The parser would search the rest of the paragraph again from every opening bracket.
 _LINK_LABEL = re.compile(r"!?\[(?:[^\[\]]|\[[^\[\]]*+\])*+\]\(")
 _EAST_ASIAN = re.compile(
@@ -159,8 +160,18 @@ def _split_row(line: str, columns: int) -> list[str]:
     """A `|` in code or a formula does not end a cell. Extra cells join the last one."""
     line = line.strip().removeprefix("|")
     line = line if line.endswith("\\|") else line.removesuffix("|")
-    bars = [piece.start() for piece in _CELL_PIECE.finditer(line) if piece.group() == "|"]
-    if len(bars) < columns - 1:  # What looked like a formula was two prices in two cells.
-        bars = [bar.start() for bar in re.finditer(r"(?<!\\)\|", line)]
+    bars = _bars(line, keeps_whole=bool)
+    if len(bars) < columns - 1:  # What looked like a formula was two cells, each with a `$`.
+        bars = _bars(line, keeps_whole=lambda piece: any(map(str.isalpha, piece)))
     edges = [-1, *bars[: columns - 1], len(line)]
     return [line[left + 1 : right] for left, right in pairwise(edges)]
+
+
+def _bars(line: str, keeps_whole: Callable[[str], bool]) -> list[int]:
+    bars, start = [], 0
+    while found := _CELL_MARK.search(line, start):
+        piece = match_formula(line, found.start(), len(line)) or found.group()
+        if piece == "|":
+            bars.append(found.start())
+        start = found.start() + (len(piece) if piece == "\\|" or keeps_whole(piece) else 1)
+    return bars

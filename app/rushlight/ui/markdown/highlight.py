@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from pygments.lexer import Lexer
 
 _SLICE_SECONDS = 0.003
+_MOST_SECONDS_A_LINE = 0.02
 _MOST_LINES_RELEXED = 12
 _LONGEST_COLORED_LINE = 2000
 _MEANINGS = (
@@ -112,12 +113,18 @@ def _lex(
     """Each line's colours, and whether it ends outside any string or comment."""
     source = "".join(f"{line if len(line) < _LONGEST_COLORED_LINE else ''}\n" for line in lines)
     ranges: list[QTextLayout.FormatRange] = []
-    column = 0
+    column, began, overruns = 0, time.thread_time(), 0
     for _, kind, text in lexer.get_tokens_unprocessed(source):
+        # Odd code can make a lexer read all the rest for each word. One overrun is let pass,
+        # since a lexer may load another.
+        if time.thread_time() - began > _MOST_SECONDS_A_LINE:
+            if overruns:
+                return
+            began, overruns = time.thread_time(), 1
         for number, piece in enumerate(text.split("\n")):
             if number:
                 yield ranges, not _is_a(kind, String) and not _is_a(kind, Comment.Multiline)
-                ranges, column = [], 0
+                ranges, column, began, overruns = [], 0, time.thread_time(), 0
             length = len(piece.encode("utf-16-le", "surrogatepass")) // 2
             if meaning := _meaning(kind):
                 colored = QTextLayout.FormatRange()

@@ -3,10 +3,10 @@
 import re
 from typing import NamedTuple
 
-LONGEST_FORMULA = 4000
+_LONGEST_FORMULA = 4000
 
-_UP_TO = f"{{1,{LONGEST_FORMULA}}}+"
-DELIMITED = re.compile(
+_UP_TO = f"{{1,{_LONGEST_FORMULA}}}+"
+_DELIMITED = re.compile(
     rf"""\$\$(?:[^$`\\]|\\.){_UP_TO}\$\$
     | \$(?!\*)(?:[^$`\n\\]|\\.){_UP_TO}(?<![^^_]\*)\$(?!\d)
     | \\\((?:[^\\]|\\[^()]){_UP_TO}\\\)
@@ -46,7 +46,7 @@ class Formula(NamedTuple):
 
 def match_formula(text: str, start: int, end: int) -> str:
     """The source of the formula that starts there, or nothing."""
-    found = DELIMITED.match(text, start, end)
+    found = _DELIMITED.match(text, start, end)
     if found is None:
         return ""
     source = found.group()
@@ -58,7 +58,9 @@ def match_formula(text: str, start: int, end: int) -> str:
             r"[\d,–-]+|[^\W\d_]{3}[\w .,]*", source[2:-2]
         )
     elif source.startswith(("$$", "\\(")):
-        is_formula = bool(_TEX_SIGNS.search(tex)) or not _has_prose(tex + " ") or tex.isalpha()
+        is_formula = (
+            bool(_TEX_SIGNS.search(tex)) or not _has_prose(tex + " ") or source[2:-2].isalpha()
+        )
     else:
         is_formula = _is_between_dollars(text, found)
     return source if is_formula and tex else ""
@@ -78,7 +80,7 @@ def open_formula_start(text: str, start: int) -> int | None:
 def _may_close(opening: str, rest: str) -> bool:
     if opening == "\\":
         return True
-    if len(rest) > LONGEST_FORMULA or "\n\n" in rest:
+    if len(rest) > _LONGEST_FORMULA or "\n\n" in rest:
         return False
     if opening == "\\begin{":
         return "}" not in rest or bool(_ENVIRONMENT.match(opening + rest))
@@ -103,7 +105,7 @@ def _is_between_dollars(text: str, found: re.Match[str]) -> bool:
         if _TEX_SIGNS.search(tex):
             return "\\" in tex or not _has_prose(inside)
         after_a_number = text[: found.start()][-2:].strip().isdigit()
-        return not after_a_number and not _has_prose(inside)
+        return not (after_a_number or _has_prose(inside) or re.search(r"[^\W\d_]{4}", tex))
     if re.search(r"\\[a-zA-Z]", inside):
         return True
     # What lies between two prices, or two variables, ends as no formula does.
