@@ -2,8 +2,11 @@ from threading import Event
 
 import pytest
 
+from rushlight.history.database import Database
 from rushlight.history.records import MOST_STOP_TEXTS
+from rushlight.history.store import Store
 from rushlight.ui.lab.stored_reply import StoredReply
+from tests.support.exchange import import_chat, json_of
 
 
 @pytest.fixture
@@ -42,6 +45,16 @@ def test_a_preset_carries_stop_texts(app, monkeypatch):
     app.click("Presets")
     app.pick("Save as a preset…")
     assert app.store.presets()["Short"].stop_texts == ("Two",)
+
+
+def test_an_export_carries_them_to_another_history(app, tmp_path):
+    add(app, "Two")
+    app.ask("Count")
+    (file := tmp_path / "chat.json").write_text(json_of(app.store, app.page.chat_id), "utf-8")
+    other = Store(Database(None), tmp_path)
+    chat = import_chat(other, file)
+    reply = other.message(other.branch(chat)[-1])
+    assert other.settings(chat).stop_texts == reply.generation.settings.stop_texts == ("Two",)
 
 
 def test_the_lab_replays_them_and_sees_no_end_token(app):

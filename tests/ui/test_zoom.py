@@ -44,6 +44,8 @@ def test_the_keys_work_in_the_dialog_which_follows_them(app):
     app.wait(dialog.isActiveWindow)
     app.qtbot.keySequence(QApplication.focusWidget(), "Ctrl+-")
     assert dialog.rows["zoom"].box.currentText() == "90%" and dialog.devicePixelRatioF() == 0.9
+    app.window.workspace.preference_editor.change(zoom=150)
+    assert dialog.screen().availableGeometry().contains(dialog.geometry())
     dialog.close()
 
 

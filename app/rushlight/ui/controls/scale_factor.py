@@ -73,15 +73,23 @@ def _factor(percent: int) -> float:
 
 
 def _fill(window: QWindow, widget: QWidget) -> None:
-    """The main window keeps its place on the screen, and a dialog grows with its content."""
+    """The main window keeps its pixels, and a dialog grows about its middle, within the screen."""
     size, least = widget.size(), window.minimumSize()
     # The system holds the least size in its own pixels, and hears only of a change.
     window.setMinimumSize(least * 0)
     window.setMinimumSize(least)
     QApplication.sendEvent(window, QResizeEvent(window.size(), size))
     QApplication.sendEvent(window, QMoveEvent(window.position(), widget.pos()))
-    if widget.parentWidget():
-        widget.resize(size.boundedTo(widget.screen().availableSize() * 0.94))
-    elif window.size().expandedTo(least) != window.size():
-        widget.resize(window.size().expandedTo(least))
+    room = widget.screen().availableGeometry().marginsRemoved(window.frameMargins())
+    place = window.geometry()
+    wanted = (size.boundedTo(room.size()) if widget.parentWidget() else place.size()).expandedTo(
+        least
+    )
+    if widget.isVisible() and wanted != place.size():
+        centre = place.center()
+        place.setSize(wanted)
+        place.moveCenter(centre)
+        place.moveLeft(max(room.left(), min(place.left(), room.right() + 1 - place.width())))
+        place.moveTop(max(room.top(), min(place.top(), room.bottom() + 1 - place.height())))
+        widget.setGeometry(place)
     widget.update()
