@@ -1,5 +1,6 @@
 #include <executorch/runtime/backend/interface.h>
 #include <executorch/runtime/kernel/operator_registry.h>
+#include <pybind11/functional.h>
 
 #include <map>
 #include <set>
@@ -47,16 +48,18 @@ py::array to_view(const Tensor& tensor, py::handle owner) {
   throw std::runtime_error("an output has a type that numpy cannot hold");
 }
 
-py::list run(const py::object& self, const std::vector<py::array>& arrays, CacheSet& caches) {
+py::object run(const py::object& self, const std::vector<py::array>& arrays, CacheSet& caches,
+               const std::function<bool()>& should_stop) {
   auto& method = self.cast<LoadedMethod&>();
   std::vector<InputTensor> inputs;
   for (const py::array& array : arrays) inputs.push_back(to_input(array));
-  const std::vector<Tensor> outputs = [&] {
+  const std::optional<std::vector<Tensor>> outputs = [&] {
     const py::gil_scoped_release unlocked;
-    return method.run(inputs, caches);
+    return method.run(inputs, caches, should_stop);
   }();
+  if (!outputs) return py::none();
   py::list views;
-  for (const Tensor& output : outputs) views.append(to_view(output, self));
+  for (const Tensor& output : *outputs) views.append(to_view(output, self));
   return views;
 }
 
@@ -100,7 +103,7 @@ std::unique_ptr<LoadedMethod> load(const std::vector<std::pair<int, size_t>>& fi
                                    const std::vector<EntryTuple>& external, const std::string& name,
                                    const std::vector<CacheTuple>& caches, int64_t window,
                                    const py::sequence& planned, bool half, int threads,
-                                   const LoadedMethod* sibling) {
+                                   const LoadedMethod* sibling, const OnProgress& on_progress) {
   StoredModel stored;
   for (const auto& [descriptor, size] : files) stored.files.push_back({descriptor, size});
   for (const auto& [offset, bytes] : pinned)
@@ -116,7 +119,7 @@ std::unique_ptr<LoadedMethod> load(const std::vector<std::pair<int, size_t>>& fi
                          capacity, heads, head_size});
   }
   return std::make_unique<LoadedMethod>(stored, name, described, window, plans, half, threads,
-                                        sibling);
+                                        sibling, on_progress);
 }
 
 py::array memory(const py::object& self, size_t arena, size_t offset, size_t size) {
@@ -164,9 +167,10 @@ void bind_runtime(py::module_& module) {
       .def("copy_from", &CacheSet::copy_from, "other"_a, "positions"_a, unlocked);
   py::class_<LoadedMethod>(module, "NativeMethod", py::release_gil_before_calling_cpp_dtor())
       .def(py::init(&load), "files"_a, "pinned"_a, "external"_a, "name"_a, "caches"_a, "window"_a,
-           "plans"_a, "half"_a, "threads"_a, "sibling"_a, py::keep_alive<1, 11>())
+           "plans"_a, "half"_a, "threads"_a, "sibling"_a, "on_progress"_a = py::none(),
+           py::keep_alive<1, 11>())
       .def("new_caches", &LoadedMethod::new_caches)
-      .def("run", run, "inputs"_a, "caches"_a)
+      .def("run", run, "inputs"_a, "caches"_a, "should_stop"_a = py::none())
       .def("clear_memory", &LoadedMethod::clear_memory, unlocked)
       .def("memory", memory, "arena"_a, "offset"_a, "size"_a)
       .def_property_readonly("faulted", &LoadedMethod::faulted)

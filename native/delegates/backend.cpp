@@ -15,6 +15,9 @@ constexpr char kTheirs[] = "XnnpackBackend", kOurs[] = "RushlightFront";
 static_assert(sizeof kTheirs == sizeof kOurs, "the name is replaced in place");
 
 thread_local std::span<const Delegate> on_offer;
+thread_local StopCheck* stop_check = nullptr;
+// Asking may have to wait for Python's lock.
+constexpr std::chrono::milliseconds kBetweenStopChecks(40);
 
 class Backend : public et::BackendInterface {
  public:
@@ -38,9 +41,10 @@ class Backend : public et::BackendInterface {
   et::Error execute(et::BackendExecutionContext& context, et::DelegateHandle* opaque,
                     Arguments arguments) const override {
     const auto* handle = static_cast<Handle*>(opaque);
-    if (!handle->ours) return xnnpack_->execute(context, handle->theirs, arguments);
     // No exception may cross the runtime, which is built without them.
     try {
+      if (stop_check && stop_check->ask()) return et::Error::InvalidState;
+      if (!handle->ours) return xnnpack_->execute(context, handle->theirs, arguments);
       Slots slots(arguments);
       for (const auto& stage : *handle->ours) stage->run(slots);
     } catch (const std::exception& error) {
@@ -86,9 +90,11 @@ std::vector<PinnedBytes> with_our_backend(std::vector<PinnedBytes> pinned,
 }
 
 Delegates::Delegates(const std::vector<DelegatePlan>& plans, const MappedFiles& files,
-                     const Kernels& kernels, const LinearKernels* linear, const Delegates* sibling)
+                     const Kernels& kernels, const LinearKernels* linear, const Delegates* sibling,
+                     const OnProgress& on_progress)
     : packed_(linear ? packed_size(plans) : 0, MappedMemory::Use::kAllOfIt) {
   uint8_t* room = packed_.data();
+  size_t done = 0;
   const auto pack = [&](const LinearPlan& plan) -> std::shared_ptr<Stage> {
     if (auto shared = sibling ? sibling->find(plan) : nullptr) return shared;
     auto layers = std::make_shared<LinearLayers>(kernels, *linear, plan.shape, plan.input_slot);
@@ -98,9 +104,10 @@ Delegates::Delegates(const std::vector<DelegatePlan>& plans, const MappedFiles& 
            files.bytes(layer.bias), layer.half_bias, layer.wide_weights},
           room);
       for (const FileRange& part : {layer.weights, layer.scales, layer.bias}) files.release(part);
-      room += packed_size(plan.shape, layer.outputs);
+      done += packed_size(plan.shape, layer.outputs);
     }
     linear_.emplace_back(plan, layers);
+    if (on_progress) on_progress(static_cast<double>(done) / packed_.size());
     return layers;
   };
   const auto is_linear = [](const auto& stage) {
@@ -127,6 +134,19 @@ std::shared_ptr<Stage> Delegates::find(const LinearPlan& plan) const {
 
 Delegates::Offer::Offer(const Delegates& delegates) { on_offer = delegates.delegates_; }
 Delegates::Offer::~Offer() { on_offer = {}; }
+
+StopCheck::StopCheck(const std::function<bool()>& should_stop) : should_stop_(should_stop) {
+  if (should_stop) stop_check = this;
+}
+
+StopCheck::~StopCheck() { stop_check = nullptr; }
+
+bool StopCheck::ask() {
+  const auto now = std::chrono::steady_clock::now();
+  if (now - asked_ < kBetweenStopChecks) return false;
+  asked_ = now;
+  return stopped_ = should_stop_();
+}
 
 void register_backend() {
   static Backend backend;

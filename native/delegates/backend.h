@@ -2,6 +2,8 @@
 // hands the others on.
 #pragma once
 
+#include <chrono>
+#include <functional>
 #include <memory>
 #include <variant>
 #include <vector>
@@ -45,11 +47,15 @@ struct DelegatePlan {
 std::vector<PinnedBytes> with_our_backend(std::vector<PinnedBytes> pinned,
                                           const std::vector<DelegatePlan>& plans);
 
+// Hears what share of the weights has been packed.
+using OnProgress = std::function<void(double)>;
+
 // A method's delegates, with their weights packed.
 class Delegates {
  public:
   Delegates(const std::vector<DelegatePlan>& plans, const MappedFiles& files,
-            const Kernels& kernels, const LinearKernels* linear, const Delegates* sibling);
+            const Kernels& kernels, const LinearKernels* linear, const Delegates* sibling,
+            const OnProgress& on_progress);
 
   // While this lives, a method that loads on this thread takes these delegates, in their order.
   class Offer {
@@ -64,6 +70,23 @@ class Delegates {
   MappedMemory packed_;
   std::vector<std::pair<LinearPlan, std::shared_ptr<Stage>>> linear_;
   std::vector<Delegate> delegates_;  // Empty where XNNPACK does the work.
+};
+
+// While this lives, a call on this thread asks `should_stop` now and then, before a delegate, and
+// fails if so.
+class StopCheck {
+ public:
+  explicit StopCheck(const std::function<bool()>& should_stop);
+  StopCheck(const StopCheck&) = delete;
+  ~StopCheck();
+
+  bool ask();
+  bool stopped() const { return stopped_; }
+
+ private:
+  const std::function<bool()>& should_stop_;
+  std::chrono::steady_clock::time_point asked_ = std::chrono::steady_clock::now();
+  bool stopped_ = false;
 };
 
 void register_backend();

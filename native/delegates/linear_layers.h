@@ -1,24 +1,12 @@
 // Linear layers that share their input, such as the queries', keys' and values'.
 #pragma once
 
-#include <span>
 #include <vector>
 
 #include "delegates/delegate.h"
-#include "kernels/linear.h"
+#include "delegates/packing.h"
 
 namespace rushlight {
-
-// Weights [outputs, depth] and their scales as XNNPACK's files hold them. The bias may be empty.
-struct StoredLayer {
-  int output_slot, outputs;
-  std::span<const uint8_t> weights, scales, bias;
-  bool half_bias;
-  bool wide_weights;  // They are float32, and are to be rounded to float16.
-};
-
-// Throws if the kernels cannot take this shape.
-size_t packed_size(const LinearShape& shape, int outputs);
 
 // The results have the input's type.
 class LinearLayers : public Stage {
@@ -27,8 +15,8 @@ class LinearLayers : public Stage {
                int input_slot)
       : kernels_(kernels), linear_(linear), shape_(shape), input_slot_(input_slot) {}
 
-  // Packs the layer into `room`, which is zeroed and has its `packed_size`.
-  void add(const StoredLayer& layer, uint8_t* room);
+  // Packs the layer at `room`, which is zeroed, and moves that past it.
+  void add(const StoredLayer& layer, uint8_t*& room);
   void run(Slots& slots) override;
 
  private:
@@ -48,9 +36,6 @@ class LinearLayers : public Stage {
     int64_t first = 0;    // Among the input's rows.
   };
 
-  void pack_quantized(const StoredLayer& layer, int first_output, uint8_t* room) const;
-  void pack_halves(const StoredLayer& layer, int first_output, uint8_t* room) const;
-  void pack_bias(const StoredLayer& layer, int first_output, float* room) const;
   // False if the work is better divided by outputs.
   bool run_by_rows(const FloatArray& input) const;
   QuantizedRows room_for(int64_t rows) const;
@@ -63,6 +48,7 @@ class LinearLayers : public Stage {
   const int input_slot_;
   std::vector<Layer> layers_;
   std::vector<Task> tasks_;
+  size_t packed_bytes_ = 0;
 };
 
 }  // namespace rushlight

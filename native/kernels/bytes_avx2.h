@@ -1,4 +1,4 @@
-// Sums of products of bytes, with AVX2.
+// Sums of products of bytes, with AVX2, and with AVX-VNNI where it is compiled for that.
 #pragma once
 
 #include <string.h>
@@ -24,16 +24,41 @@ struct Bytes {
   Bytes high_halves() const { return Bytes{_mm256_srli_epi32(v, 4)}.low_halves(); }
 };
 
-// Unsigned weights times signed inputs. `settle` must follow every kGroupUnit inputs.
-//
+// Unsigned weights times signed inputs. `settle` must follow every kGroupUnit inputs. A tile has
+// at most kTileRows rows, and kInRegisters of these.
+#ifdef __AVXVNNI__
+template <int Bits>
+struct ByteSum {
+  static constexpr int kTileRows = 6, kInRegisters = 12;
+  __m256i total;
+
+  static ByteSum from(int32_t offset) { return {_mm256_set1_epi32(offset)}; }
+  static ByteSum load(const void* from, int32_t offset = 0) {
+    const __m256i sums = _mm256_loadu_si256(static_cast<const __m256i*>(from));
+    return {_mm256_add_epi32(sums, _mm256_set1_epi32(offset))};
+  }
+  void store(void* to) const { _mm256_storeu_si256(static_cast<__m256i*>(to), total); }
+  void add(Bytes weights, Bytes inputs) {
+    // With the intrinsic, GCC 12 copies the sum to another register and back at every step.
+    asm("%{vex%} vpdpbusd %2, %1, %0" : "+x"(total) : "x"(weights.v), "x"(inputs.v));
+  }
+  void settle() {}
+  Vec floats() const { return {_mm256_cvtepi32_ps(total)}; }
+};
+#else
 // AVX2 multiplies bytes into 16 bits. Those hold kGroupUnit products of 4-bit weights but not two
 // of 8-bit ones, which are therefore taken in halves.
 template <int Bits>
 struct ByteSum {
-  static constexpr int kTileRows = Bits == 4 ? 8 : 5, kTileVectors = 1;
+  static constexpr int kTileRows = Bits == 4 ? 5 : 4, kInRegisters = Bits == 4 ? 10 : 4;
   __m256i total, low, high;
 
   static ByteSum from(int32_t offset) { return {_mm256_set1_epi32(offset), __m256i{}, __m256i{}}; }
+  static ByteSum load(const void* from, int32_t offset = 0) {
+    const __m256i sums = _mm256_loadu_si256(static_cast<const __m256i*>(from));
+    return {_mm256_add_epi32(sums, _mm256_set1_epi32(offset)), __m256i{}, __m256i{}};
+  }
+  void store(void* to) const { _mm256_storeu_si256(static_cast<__m256i*>(to), total); }
   void add(Bytes weights, Bytes inputs) {
     if constexpr (Bits == 4) return add_to(low, weights, inputs);
     add_to(low, weights.low_halves(), inputs);
@@ -53,10 +78,16 @@ struct ByteSum {
     asm("" : "+x"(sum));
   }
 };
+#endif
 
-Vec load_bfloat(const uint8_t* from) {
-  const __m128i narrow = _mm_loadu_si128(reinterpret_cast<const __m128i*>(from));
-  return {_mm256_castsi256_ps(_mm256_slli_epi32(_mm256_cvtepu16_epi32(narrow), 16))};
+// Each lane's bfloat16, plus the lane's byte from `steps` if there are any.
+Vec load_bfloat(const uint8_t* from, const uint8_t* steps = nullptr) {
+  __m256i bits = _mm256_cvtepu16_epi32(_mm_loadu_si128(reinterpret_cast<const __m128i*>(from)));
+  if (steps) {
+    const __m128i bytes = _mm_loadl_epi64(reinterpret_cast<const __m128i*>(steps));
+    bits = _mm256_add_epi32(bits, _mm256_cvtepu8_epi32(bytes));
+  }
+  return {_mm256_castsi256_ps(_mm256_slli_epi32(bits, 16))};
 }
 
 }  // namespace

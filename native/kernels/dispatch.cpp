@@ -16,7 +16,7 @@ namespace {
 
 #if defined(RUSHLIGHT_X86)
 struct Features {
-  bool avx2, avx512;
+  bool avx2, avx_vnni, avx512;
 };
 
 // Not __builtin_cpu_supports, whose library a Windows build does not link.
@@ -29,8 +29,10 @@ Features features() {
   constexpr unsigned kSaves256 = 0x06, kSaves512 = 0xe6;
   unsigned saved;
   asm volatile("xgetbv" : "=a"(saved), "=d"(d) : "c"(0));
-  return {.avx2 = (b & bit_AVX2) && (saved & kSaves256) == kSaves256,
-          .avx512 = (b & bit_AVX512F) && (c & bit_AVX512VNNI) && (saved & kSaves512) == kSaves512};
+  const bool avx2 = (b & bit_AVX2) && (saved & kSaves256) == kSaves256;
+  const bool avx512 = (b & bit_AVX512F) && (c & bit_AVX512VNNI) && (saved & kSaves512) == kSaves512;
+  const bool has_next_leaf = a >= 1 && __get_cpuid_count(7, 1, &a, &b, &c, &d);
+  return {avx2, avx2 && has_next_leaf && (a & bit_AVXVNNI), avx512};
 }
 #endif
 
@@ -40,7 +42,7 @@ bool may_use_amx() {
   constexpr int kRequestPermission = 0x1023, kTileData = 18;
   constexpr unsigned kAmxInt8 = 1u << 25;
   unsigned a, b, c, d;
-  return __get_cpuid_count(7, 0, &a, &b, &c, &d) && (d & kAmxInt8) &&
+  return __get_cpuid_count(7, 0, &a, &b, &c, &d) && (b & bit_AVX512BW) && (d & kAmxInt8) &&
          syscall(SYS_arch_prctl, kRequestPermission, kTileData) == 0;
 }
 #endif
@@ -55,6 +57,7 @@ std::vector<const Kernels*> runnable() {
 #if defined(RUSHLIGHT_X86)
   const Features cpu = features();
   if (cpu.avx512) found.push_back(&kernels::avx512);
+  if (cpu.avx_vnni) found.push_back(&kernels::avx_vnni);
   if (cpu.avx2) found.push_back(&kernels::avx2);
 #elif defined(RUSHLIGHT_ARM)
   found.push_back(&kernels::neon);
@@ -89,6 +92,7 @@ const LinearKernels* linear_kernels_of([[maybe_unused]] const Kernels& path) {
 #endif
 #if defined(RUSHLIGHT_X86)
   if (&path == &kernels::avx512) return &linear_kernels::avx512;
+  if (&path == &kernels::avx_vnni) return &linear_kernels::avx_vnni;
   if (&path == &kernels::avx2) return &linear_kernels::avx2;
 #endif
   return nullptr;
@@ -97,6 +101,7 @@ const LinearKernels* linear_kernels_of([[maybe_unused]] const Kernels& path) {
 RoundInt4 rounding_of([[maybe_unused]] const Kernels& path) {
 #if defined(RUSHLIGHT_X86)
   if (&path == &kernels::avx512) return rounding::avx512;
+  if (&path == &kernels::avx_vnni) return rounding::avx_vnni;
   if (&path == &kernels::avx2) return rounding::avx2;
 #elif defined(RUSHLIGHT_ARM)
   if (&path == &kernels::neon) return rounding::neon;

@@ -107,7 +107,7 @@ struct Kernels {
 };
 
 namespace kernels {
-extern const Kernels avx512, avx2, neon, baseline;
+extern const Kernels avx512, avx_vnni, avx2, neon, baseline;
 }
 
 }  // namespace rushlight

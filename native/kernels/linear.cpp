@@ -5,16 +5,13 @@
 #include <math.h>
 
 #include RUSHLIGHT_BYTES_HEADER
-
-#define UNROLLED _Pragma("GCC unroll 16")
+#include "kernels/linear_tiles.h"
+#ifdef __AMX_INT8__
+#include "kernels/linear_amx.h"
+#endif
 
 namespace rushlight {
 namespace {
-
-constexpr int kLanes = Vec::kLanes;
-constexpr int kVectorBytes = 4 * kLanes;
-// Decode is memory-bound, and the CPU's own prefetching stops at every page.
-constexpr int kPrefetchAhead = 2048;
 
 template <int Distance = kLanes / 2>
 float largest(Vec v) {
@@ -42,8 +39,7 @@ void quantize(const LinearShape& shape, const float* from, const QuantizedRows& 
   const float zero_point = high == low ? 0.0f : nearest;  // So that zeros give exactly zero.
   to.scales[row] = {1.0f / factor, zero_point};
 
-  int8_t* bytes = to.bytes + row * depth;
-  int32_t* offsets = to.offsets + row * (depth / group);
+  int32_t* offsets = to.offsets + row;
   const __m256 times = _mm256_set1_ps(factor);
   const __m256i shift = _mm256_cvtps_epi32(_mm256_set1_ps(zero_point));
   const __m256i in_order = _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7);
@@ -60,150 +56,58 @@ void quantize(const LinearShape& shape, const float* from, const QuantizedRows& 
                                           _mm256_packs_epi32(rounded(i + 16), rounded(i + 24)));
       packed = _mm256_permutevar8x32_epi32(packed, in_order);
       if (shape.bits == 4) packed = _mm256_shuffle_epi8(packed, evens_first);
-      _mm256_storeu_si256(reinterpret_cast<__m256i*>(bytes + i), packed);
+      _mm256_storeu_si256(reinterpret_cast<__m256i*>(inputs_at(to, row, i)), packed);
       const __m256i plus_128 = _mm256_xor_si256(packed, _mm256_set1_epi8(-128));
       sums = _mm256_add_epi64(sums, _mm256_sad_epu8(plus_128, _mm256_setzero_si256()));
     }
     const int64_t sum = sums[0] + sums[1] + sums[2] + sums[3] - 128 * group;
-    *offsets++ = static_cast<int32_t>(-sum * (1 << (shape.bits - 1)));
+    *offsets = static_cast<int32_t>(-sum * (1 << (shape.bits - 1)));
+    offsets += to.count;
   }
 }
 
-struct Tile {
-  const LinearShape& shape;
-  const QuantizedRows& rows;
-  const Panel& panel;
-  float* out;
-  int64_t stride;
-};
-
-[[gnu::always_inline]] inline void store(const Tile& tile, int64_t row, int column, RowScale own,
-                                         Vec total) {
-  const Vec centred =
-      fma(Vec::all(-own.zero_point), Vec::load(tile.panel.weight_sums + column), total);
-  fma(centred, Vec::all(own.scale), Vec::load(tile.panel.bias + column))
-      .store(tile.out + row * tile.stride + column);
-}
-
-// Adds the products of kGroupUnit inputs of each row.
-template <int Bits, int Rows, int Vectors>
-[[gnu::always_inline]] inline void add_unit(ByteSum<Bits> (&sums)[Rows][Vectors],
-                                            const uint8_t*& weights, const int8_t* inputs,
-                                            int64_t depth) {
-  constexpr int kParts = 8 / Bits;
-  UNROLLED for (int step = 0; step < Bits; ++step, weights += kStepBytes) {
-    for (int line = 0; line < Vectors * kVectorBytes; line += 64)
-      __builtin_prefetch(weights + kPrefetchAhead + line);
-    UNROLLED for (int part = 0; part < kParts; ++part, inputs += 4) {
-      Bytes loaded[Vectors];
-      UNROLLED for (int v = 0; v < Vectors; ++v) {
-        const Bytes both = Bytes::load(weights + v * kVectorBytes);
-        loaded[v] = Bits == 8 ? both : part ? both.high_halves() : both.low_halves();
+// Turns a slice's totals into its outputs.
+void finish(const Slice& slice, float* out, int64_t stride) {
+  const Panel& panel = slice.panel;
+  const auto* scales = reinterpret_cast<const float*>(panel.scales);
+  for (int r = 0; r < slice.count; ++r, out += stride) {
+    const RowScale own = slice.rows.scales[slice.first + r];
+    UNROLLED for (int column = 0; column < kPanel; column += kLanes) {
+      const float* sums = slice.totals[r] + column;
+      Vec total = Vec::load(sums);
+      if (slice.shape.bits == 8) {
+        const Vec sum = ByteSum<8>::load(sums, slice.rows.offsets[slice.first + r]).floats();
+        total = fma(sum, Vec::load(scales + column), Vec::all(0.0f));
       }
-      UNROLLED for (int r = 0; r < Rows; ++r) {
-        const Bytes four = Bytes::in_every_lane(inputs + r * depth);
-        UNROLLED for (int v = 0; v < Vectors; ++v) sums[r][v].add(loaded[v], four);
-      }
-    }
-  }
-  UNROLLED for (int r = 0; r < Rows; ++r) {
-    UNROLLED for (int v = 0; v < Vectors; ++v) sums[r][v].settle();
-  }
-}
-
-// `Group` is the group's size where that is known here, and otherwise zero.
-template <int Bits, int Group, int Rows, int Vectors>
-void multiply_tile(const Tile& tile, int64_t row, int column) {
-  const int64_t depth = tile.shape.depth, group = Group ? Group : tile.shape.group;
-  const int64_t groups = depth / group;
-  const int8_t* inputs = tile.rows.bytes + row * depth;
-  const int32_t* offsets = tile.rows.offsets + row * groups;
-  const uint8_t* weights = tile.panel.packed + 4 * column;
-  Vec totals[Rows][Vectors];
-  UNROLLED for (int r = 0; r < Rows; ++r) {
-    UNROLLED for (int v = 0; v < Vectors; ++v) totals[r][v] = Vec::all(0.0f);
-  }
-  for (int64_t index = 0; index < groups; ++index) {
-    ByteSum<Bits> sums[Rows][Vectors];
-    UNROLLED for (int r = 0; r < Rows; ++r) {
-      UNROLLED for (int v = 0; v < Vectors; ++v) {
-        sums[r][v] = ByteSum<Bits>::from(offsets[r * groups + index]);
-      }
-    }
-    for (int64_t done = 0; done < group; done += kGroupUnit, inputs += kGroupUnit)
-      add_unit(sums, weights, inputs, depth);
-    __builtin_prefetch(weights + kPrefetchAhead);
-    UNROLLED for (int v = 0; v < Vectors; ++v) {
-      const Vec scale = Bits == 4 ? load_bfloat(weights - 2 * column + 2 * v * kLanes)
-                                  : Vec::load(reinterpret_cast<const float*>(weights) + v * kLanes);
-      UNROLLED for (int r = 0; r < Rows; ++r) {
-        totals[r][v] = fma(sums[r][v].floats(), scale, totals[r][v]);
-      }
-    }
-    weights += 2 * kPanel;
-  }
-  UNROLLED for (int r = 0; r < Rows; ++r) {
-    const RowScale own = tile.rows.scales[row + r];
-    UNROLLED for (int v = 0; v < Vectors; ++v)
-        store(tile, row + r, column + v * kLanes, own, totals[r][v]);
-  }
-}
-
-template <int Bits, int Group, int Rows = ByteSum<Bits>::kTileRows>
-void multiply_rows(const Tile& tile, int64_t row, int64_t end) {
-  constexpr int kVectors = Rows == 1 ? kPanel / kLanes : ByteSum<Bits>::kTileVectors;
-  for (; row + Rows <= end; row += Rows) {
-    for (int column = 0; column < kPanel; column += kVectors * kLanes)
-      multiply_tile<Bits, Group, Rows, kVectors>(tile, row, column);
-  }
-  if constexpr (Rows > 1) multiply_rows<Bits, Group, (Rows > 4 ? 4 : Rows / 2)>(tile, row, end);
-}
-
-#ifdef RUSHLIGHT_MATRIX_UNIT
-// For 8-bit weights and at least a block of rows. The last block may overlap the one before it.
-void multiply_blocks(const LinearShape& shape, const QuantizedRows rows, int64_t count,
-                     const Panel panel, float* out, int64_t stride) {
-  constexpr int kRows = MatrixUnit::kRows;
-  const Tile tile = {shape, rows, panel, out, stride};
-  const int64_t depth = shape.depth, last = count - kRows;
-  const auto* scales = reinterpret_cast<const float*>(panel.packed + depth * kPanel);
-  const MatrixUnit unit;
-  alignas(64) int32_t sums[2][kRows][kPanel];
-  for (int64_t done = 0; done < count; done += 2 * kRows) {
-    const int64_t firsts[2] = {done < last ? done : last,
-                               done + kRows < last ? done + kRows : last};
-    const int8_t *upper = rows.bytes + firsts[0] * depth, *lower = rows.bytes + firsts[1] * depth;
-    // The next panel follows this one's bias.
-    const auto* ahead = reinterpret_cast<const uint8_t*>(panel.bias + kPanel) +
-                        done / (2 * kRows) % 2 * depth * kPanel / 2;
-    const int blocks = upper == lower ? 1 : 2;
-    blocks == 2 ? unit.multiply<true>(upper, lower, depth, panel.packed, ahead, sums)
-                : unit.multiply<false>(upper, lower, depth, panel.packed, ahead, sums);
-    for (int block = 0; block < blocks; ++block) {
-      for (int64_t r = 0, row = firsts[block]; r < kRows; ++r, ++row) {
-        const RowScale own = rows.scales[row];
-        const int32_t offset = rows.offsets[row];
-        UNROLLED for (int column = 0; column < kPanel; column += kLanes) {
-          const Vec sum = MatrixUnit::floats(sums[block][r] + column, offset);
-          store(tile, row, column, own, fma(sum, Vec::load(scales + column), Vec::all(0.0f)));
-        }
-      }
+      const Vec centred =
+          fma(Vec::all(-own.zero_point), Vec::load(panel.weight_sums + column), total);
+      fma(centred, Vec::all(own.scale), Vec::load(panel.bias + column)).store(out + column);
     }
   }
 }
+
+void add_up(const Slice& slice) {
+#ifdef __AMX_INT8__
+  if (add_up_with_amx(slice)) return;
 #endif
-
-void multiply(const LinearShape& shape, const QuantizedRows& rows, int64_t count,
-              const Panel& panel, float* out, int64_t stride) {
-#ifdef RUSHLIGHT_MATRIX_UNIT
-  if (shape.bits == 8 && count >= MatrixUnit::kRows && shape.depth % MatrixUnit::kDepthUnit == 0)
-    return multiply_blocks(shape, rows, count, panel, out, stride);
-#endif
-  const Tile tile = {shape, rows, panel, out, stride};
-  if (shape.bits == 8) return multiply_rows<8, 0>(tile, 0, count);
-  if (shape.group == kGroupUnit) return multiply_rows<4, kGroupUnit>(tile, 0, count);
-  multiply_rows<4, 0>(tile, 0, count);
+  if (slice.shape.bits == 8) return add_up_in_tiles<8, 0>(slice);
+  if (slice.shape.group == kGroupUnit) return add_up_in_tiles<4, kGroupUnit>(slice);
+  add_up_in_tiles<4, 0>(slice);
 }
+
+void multiply(const LinearShape& shape, const QuantizedRows& rows, const Panel& panel, float* out,
+              int64_t stride) {
+  alignas(64) float totals[kSliceRows][kPanel];
+  for (int64_t first = 0; first < rows.count; first += kSliceRows) {
+    const auto count = static_cast<int>(at_most(rows.count - first, kSliceRows));
+    const Slice slice = {shape, rows, panel, first, count, totals};
+    add_up(slice);
+    finish(slice, out + first * stride, stride);
+  }
+}
+
+// Decode is memory-bound, and the CPU's own prefetching stops at every page.
+constexpr int kFloatsAhead = 1024;
 
 struct FloatTile {
   int64_t depth;
@@ -217,7 +121,7 @@ template <int Rows, int Vectors>
 void multiply_float_tile(const FloatTile& tile, int64_t row, int column) {
   const int64_t depth = tile.depth;
   const float* inputs = tile.rows + row * depth;
-  const uint16_t* weights = reinterpret_cast<const uint16_t*>(tile.panel.packed) + column;
+  const uint16_t* weights = reinterpret_cast<const uint16_t*>(tile.panel.weights) + column;
   Vec totals[Rows][Vectors];
   UNROLLED for (int r = 0; r < Rows; ++r) {
     UNROLLED for (int v = 0; v < Vectors; ++v) {
@@ -225,7 +129,7 @@ void multiply_float_tile(const FloatTile& tile, int64_t row, int column) {
     }
   }
   for (int64_t k = 0; k < depth; ++k, weights += kPanel) {
-    __builtin_prefetch(weights + kPrefetchAhead / 2);
+    __builtin_prefetch(weights + kFloatsAhead);
     Vec loaded[Vectors];
     UNROLLED for (int v = 0; v < Vectors; ++v) loaded[v] = Vec::load_half(weights + v * kLanes);
     UNROLLED for (int r = 0; r < Rows; ++r) {

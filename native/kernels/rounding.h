@@ -24,7 +24,7 @@ struct Int4Job {
 using RoundInt4 = void (*)(const Int4Job& job);
 
 namespace rounding {
-extern const RoundInt4 avx512, avx2, neon, baseline;
+extern const RoundInt4 avx512, avx_vnni, avx2, neon, baseline;
 }
 
 }  // namespace rushlight

@@ -8,7 +8,11 @@ namespace rushlight {
 namespace {
 
 struct Vec {
+#ifdef __AVXVNNI__
+  static constexpr const char* kName = "avx_vnni";
+#else
   static constexpr const char* kName = "avx2";
+#endif
   static constexpr int kLanes = 8;
   static constexpr int kAccumulators = 12;
   __m256 v;
@@ -66,9 +70,14 @@ struct PairSum {
   __m256i total;
 
   void add(Pairs a, Pairs b) {
+#ifdef __AVXVNNI__
+    // With the intrinsic, GCC 12 copies the sum to another register and back at every step.
+    asm("%{vex%} vpdpwssd %2, %1, %0" : "+x"(total) : "x"(a.v), "x"(b.v));
+#else
     total = _mm256_add_epi32(total, _mm256_madd_epi16(a.v, b.v));
     // Otherwise the compiler does all the multiplications first, and runs out of registers.
     asm("" : "+x"(total));
+#endif
   }
   Vec floats() const { return {_mm256_cvtepi32_ps(total)}; }
 };

@@ -29,6 +29,8 @@ void note_failure(const std::string& reason) {
   if (first_reason.empty()) first_reason = reason;
 }
 
+void forget_failure() { first_reason.clear(); }
+
 void check(executorch::runtime::Error error) {
   const std::string reason = std::exchange(first_reason, {});
   if (error == executorch::runtime::Error::Ok) return;

@@ -14,6 +14,7 @@ void start_runtime();
 
 // The first reason noted on this thread goes into the next exception that `check` throws.
 void note_failure(const std::string& reason);
+void forget_failure();
 
 void check(executorch::runtime::Error error);
 

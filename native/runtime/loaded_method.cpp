@@ -45,7 +45,7 @@ std::vector<CacheDescription> by_offset(std::vector<CacheDescription> caches) {
 LoadedMethod::LoadedMethod(const StoredModel& stored, const std::string& name,
                            const std::vector<CacheDescription>& caches, int64_t window,
                            const std::vector<DelegatePlan>& plans, bool half, int threads,
-                           const LoadedMethod* sibling)
+                           const LoadedMethod* sibling, const OnProgress& on_progress)
     : thread_pool_(hold_thread_pool(threads)),
       files_(stored.files, with_our_backend(stored.pinned, plans)),
       external_(files_, stored.external),
@@ -58,7 +58,7 @@ LoadedMethod::LoadedMethod(const StoredModel& stored, const std::string& name,
       memory_manager_(&lasting_, &planned_, &temporary_),
       operators_{chosen_kernels(), nullptr, window},
       delegates_(plans, files_, operators_.kernels, linear_kernels_of(operators_.kernels),
-                 sibling ? &sibling->delegates_ : nullptr),
+                 sibling ? &sibling->delegates_ : nullptr, on_progress),
       method_(load(name, half)) {
   for (const CacheDescription& cache : caches) {
     cache_tensors_.push_back({memory(cache.arena, cache.offset, 0).data(), cache.role,
@@ -97,7 +97,9 @@ void LoadedMethod::commit_arenas() {
   }
 }
 
-std::vector<Tensor> LoadedMethod::run(std::span<InputTensor> inputs, CacheSet& caches) {
+std::optional<std::vector<Tensor>> LoadedMethod::run(std::span<InputTensor> inputs,
+                                                     CacheSet& caches,
+                                                     const std::function<bool()>& should_stop) {
   if (inputs.size() != method_.inputs_size()) {
     throw std::runtime_error("the method takes " + std::to_string(method_.inputs_size()) +
                              " inputs, not " + std::to_string(inputs.size()));
@@ -113,7 +115,13 @@ std::vector<Tensor> LoadedMethod::run(std::span<InputTensor> inputs, CacheSet& c
   BusGuard::arm();
   operators_.caches = &caches;
   const OperatorScope scope(operators_);
-  check(method_.execute());
+  StopCheck stop(should_stop);
+  const executorch::runtime::Error error = method_.execute();
+  if (stop.stopped()) {
+    forget_failure();
+    return std::nullopt;
+  }
+  check(error);
   std::vector<Tensor> outputs;
   for (size_t i = 0; i < method_.outputs_size(); ++i)
     outputs.push_back(method_.get_output(i).toTensor());

@@ -4,6 +4,7 @@
 #include <executorch/runtime/executor/program.h>
 
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -44,12 +45,14 @@ class LoadedMethod {
   LoadedMethod(const StoredModel& stored, const std::string& name,
                const std::vector<CacheDescription>& caches, int64_t window,
                const std::vector<DelegatePlan>& plans, bool half, int threads,
-               const LoadedMethod* sibling);
+               const LoadedMethod* sibling, const OnProgress& on_progress);
 
   // Empty caches for a further sequence.
   CacheSet new_caches() const { return CacheSet(cache_tensors_); }
-  // `caches` is from `new_caches`. The results are valid until the next call.
-  std::vector<Tensor> run(std::span<InputTensor> inputs, CacheSet& caches);
+  // `caches` is from `new_caches`. The results are valid until the next call. There are none if
+  // `should_stop` ended the call, which leaves its state partly written.
+  std::optional<std::vector<Tensor>> run(std::span<InputTensor> inputs, CacheSet& caches,
+                                         const std::function<bool()>& should_stop);
 
   // Zeroes all planned memory, and frees its pages.
   void clear_memory();

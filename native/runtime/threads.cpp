@@ -5,8 +5,6 @@
 #include <algorithm>
 #include <atomic>
 #include <mutex>
-#include <stdexcept>
-#include <string>
 
 // The library exports these, but the wheel leaves out their header. On macOS it does not export
 // the pthreadpool functions beneath them.
@@ -31,10 +29,6 @@ std::shared_ptr<const int> hold_thread_pool(int threads) {
   if (!held) {
     extension::threadpool::get_threadpool()->_unsafe_reset_threadpool(threads);
     holders = held = std::make_shared<const int>(threads);
-  }
-  if (*held != threads) {
-    throw std::runtime_error("another loaded model runs on " + std::to_string(*held) +
-                             " threads, and all models share them");
   }
   return held;
 }

@@ -9,7 +9,7 @@
 namespace rushlight {
 
 // Sizes the pool, and keeps it from being resized while the result lives: delegates hold a
-// pointer to it. Throws if another holder needs a different size.
+// pointer to it. While there is another holder, the size stays as it is.
 std::shared_ptr<const int> hold_thread_pool(int threads);
 
 // Runs tasks 0 to count - 1, each free thread taking the next. Tasks must not throw.
