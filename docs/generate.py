@@ -21,7 +21,7 @@ message and a non-zero exit; a stop with Ctrl+C exits with 130.
 |---|---|
 | `RUSHLIGHT_HOME` | The folder for all data, in place of the platform's data folder. |
 | `RUSHLIGHT_THREADS` | How many [threads](threads.md) a model runs on, unless `--threads` says. |
-| `RUSHLIGHT_VECTOR_PATH` | Forces `avx512`, `avx2`, `neon` or `baseline` kernels, without AMX. |
+| `RUSHLIGHT_VECTOR_PATH` | `avx512` (without AMX), `avx_vnni`, `avx2`, `neon` or `baseline`. |
 
 `chat --json` prints one object for each reply:
 

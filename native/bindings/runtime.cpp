@@ -103,7 +103,7 @@ std::unique_ptr<LoadedMethod> load(const std::vector<std::pair<int, size_t>>& fi
                                    const std::vector<EntryTuple>& external, const std::string& name,
                                    const std::vector<CacheTuple>& caches, int64_t window,
                                    const py::sequence& planned, bool half, int threads,
-                                   const LoadedMethod* sibling, const OnProgress& on_progress) {
+                                   const LoadedMethod* sibling, Progress* progress) {
   StoredModel stored;
   for (const auto& [descriptor, size] : files) stored.files.push_back({descriptor, size});
   for (const auto& [offset, bytes] : pinned)
@@ -119,7 +119,7 @@ std::unique_ptr<LoadedMethod> load(const std::vector<std::pair<int, size_t>>& fi
                          capacity, heads, head_size});
   }
   return std::make_unique<LoadedMethod>(stored, name, described, window, plans, half, threads,
-                                        sibling, on_progress);
+                                        sibling, progress);
 }
 
 py::array memory(const py::object& self, size_t arena, size_t offset, size_t size) {
@@ -160,6 +160,10 @@ void bind_runtime(py::module_& module) {
   module.def("file_stamp", file_stamp, "descriptor"_a);
   module.def("vector_paths", vector_paths);
   const auto unlocked = py::call_guard<py::gil_scoped_release>();
+  py::class_<Progress>(module, "Progress")
+      .def(py::init())
+      .def_property_readonly("share",
+                             [](const Progress& progress) { return progress.share.load(); });
   py::class_<CacheSet>(module, "CacheSet")
       .def("clear", &CacheSet::clear, "half"_a, unlocked)
       .def("memory", cache_memory, "positions"_a)
@@ -167,7 +171,7 @@ void bind_runtime(py::module_& module) {
       .def("copy_from", &CacheSet::copy_from, "other"_a, "positions"_a, unlocked);
   py::class_<LoadedMethod>(module, "NativeMethod", py::release_gil_before_calling_cpp_dtor())
       .def(py::init(&load), "files"_a, "pinned"_a, "external"_a, "name"_a, "caches"_a, "window"_a,
-           "plans"_a, "half"_a, "threads"_a, "sibling"_a, "on_progress"_a = py::none(),
+           "plans"_a, "half"_a, "threads"_a, "sibling"_a, "progress"_a = py::none(),
            py::keep_alive<1, 11>())
       .def("new_caches", &LoadedMethod::new_caches)
       .def("run", run, "inputs"_a, "caches"_a, "should_stop"_a = py::none())

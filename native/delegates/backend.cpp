@@ -91,7 +91,7 @@ std::vector<PinnedBytes> with_our_backend(std::vector<PinnedBytes> pinned,
 
 Delegates::Delegates(const std::vector<DelegatePlan>& plans, const MappedFiles& files,
                      const Kernels& kernels, const LinearKernels* linear, const Delegates* sibling,
-                     const OnProgress& on_progress)
+                     Progress* progress)
     : packed_(linear ? packed_size(plans) : 0, MappedMemory::Use::kAllOfIt) {
   uint8_t* room = packed_.data();
   size_t done = 0;
@@ -107,7 +107,7 @@ Delegates::Delegates(const std::vector<DelegatePlan>& plans, const MappedFiles& 
       done += packed_size(plan.shape, layer.outputs);
     }
     linear_.emplace_back(plan, layers);
-    if (on_progress) on_progress(static_cast<double>(done) / packed_.size());
+    if (progress) progress->share = static_cast<double>(done) / packed_.size();
     return layers;
   };
   const auto is_linear = [](const auto& stage) {
@@ -143,8 +143,8 @@ StopCheck::~StopCheck() { stop_check = nullptr; }
 
 bool StopCheck::ask() {
   const auto now = std::chrono::steady_clock::now();
-  if (now - asked_ < kBetweenStopChecks) return false;
-  asked_ = now;
+  if (now < next_time_) return false;
+  next_time_ = now + kBetweenStopChecks;
   return stopped_ = should_stop_();
 }
 

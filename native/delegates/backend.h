@@ -2,6 +2,7 @@
 // hands the others on.
 #pragma once
 
+#include <atomic>
 #include <chrono>
 #include <functional>
 #include <memory>
@@ -47,15 +48,17 @@ struct DelegatePlan {
 std::vector<PinnedBytes> with_our_backend(std::vector<PinnedBytes> pinned,
                                           const std::vector<DelegatePlan>& plans);
 
-// Hears what share of the weights has been packed.
-using OnProgress = std::function<void(double)>;
+// What share of the weights has been packed, for another thread to read.
+struct Progress {
+  std::atomic<double> share = 0;
+};
 
 // A method's delegates, with their weights packed.
 class Delegates {
  public:
   Delegates(const std::vector<DelegatePlan>& plans, const MappedFiles& files,
             const Kernels& kernels, const LinearKernels* linear, const Delegates* sibling,
-            const OnProgress& on_progress);
+            Progress* progress);
 
   // While this lives, a method that loads on this thread takes these delegates, in their order.
   class Offer {
@@ -85,7 +88,7 @@ class StopCheck {
 
  private:
   const std::function<bool()>& should_stop_;
-  std::chrono::steady_clock::time_point asked_ = std::chrono::steady_clock::now();
+  std::chrono::steady_clock::time_point next_time_ = {};
   bool stopped_ = false;
 };
 

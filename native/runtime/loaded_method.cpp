@@ -45,7 +45,7 @@ std::vector<CacheDescription> by_offset(std::vector<CacheDescription> caches) {
 LoadedMethod::LoadedMethod(const StoredModel& stored, const std::string& name,
                            const std::vector<CacheDescription>& caches, int64_t window,
                            const std::vector<DelegatePlan>& plans, bool half, int threads,
-                           const LoadedMethod* sibling, const OnProgress& on_progress)
+                           const LoadedMethod* sibling, Progress* progress)
     : thread_pool_(hold_thread_pool(threads)),
       files_(stored.files, with_our_backend(stored.pinned, plans)),
       external_(files_, stored.external),
@@ -58,7 +58,7 @@ LoadedMethod::LoadedMethod(const StoredModel& stored, const std::string& name,
       memory_manager_(&lasting_, &planned_, &temporary_),
       operators_{chosen_kernels(), nullptr, window},
       delegates_(plans, files_, operators_.kernels, linear_kernels_of(operators_.kernels),
-                 sibling ? &sibling->delegates_ : nullptr, on_progress),
+                 sibling ? &sibling->delegates_ : nullptr, progress),
       method_(load(name, half)) {
   for (const CacheDescription& cache : caches) {
     cache_tensors_.push_back({memory(cache.arena, cache.offset, 0).data(), cache.role,

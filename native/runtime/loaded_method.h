@@ -45,7 +45,7 @@ class LoadedMethod {
   LoadedMethod(const StoredModel& stored, const std::string& name,
                const std::vector<CacheDescription>& caches, int64_t window,
                const std::vector<DelegatePlan>& plans, bool half, int threads,
-               const LoadedMethod* sibling, const OnProgress& on_progress);
+               const LoadedMethod* sibling, Progress* progress);
 
   // Empty caches for a further sequence.
   CacheSet new_caches() const { return CacheSet(cache_tensors_); }

@@ -63,7 +63,7 @@ def test_results_are_xnnpacks(name, path, monkeypatch):
 @pytest.mark.parametrize("name", LINEAR)
 def test_a_row_depends_neither_on_its_neighbours_nor_on_the_instruction_set(name, monkeypatch):
     (rows,), found = inputs_for(name, 300), set()
-    ours = {"avx512", "avx2"} & set(_native.vector_paths())
+    ours = {"avx512", "avx_vnni", "avx2"} & set(_native.vector_paths())
     # With no path forced, AMX is used too. The larger sizes are divided among threads by rows.
     for path in {*ours, ""} if ours else {"baseline"}:
         monkeypatch.setenv("RUSHLIGHT_VECTOR_PATH", path)

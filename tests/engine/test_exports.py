@@ -66,7 +66,9 @@ def test_logits_are_the_stock_runtimes(name, path, monkeypatch):
     assert errors.max() < (0.03 if rounds else 2e-4)
 
 
-@pytest.mark.parametrize("path", sorted({"avx512", "avx2"} & set(_native.vector_paths())))
+@pytest.mark.parametrize(
+    "path", sorted({"avx512", "avx_vnni", "avx2"} & set(_native.vector_paths()))
+)
 def test_float16_is_closer_to_float32_than_on_the_stock_runtime(path, monkeypatch):
     """XNNPACK rounds its running sums to float16. `fused` has the same weights in float32."""
     monkeypatch.setenv("RUSHLIGHT_VECTOR_PATH", path)

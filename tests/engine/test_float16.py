@@ -13,7 +13,7 @@ from rushlight.errors import RushlightError
 from tests.support.tiny import PROGRAMS
 
 FILE = ProgramFile(PROGRAMS / "half.pte")
-OUR_LINEAR_PATHS = sorted({"avx512", "avx2"} & set(_native.vector_paths()))
+OUR_LINEAR_PATHS = sorted({"avx512", "avx_vnni", "avx2"} & set(_native.vector_paths()))
 STEP = np.finfo(np.float16).eps
 
 

@@ -68,14 +68,12 @@ def test_a_cache_that_the_graph_writes_does_not_depend_on_the_chunk_either():
     assert len({read(make_runner(name, chunk=size), prompt).tobytes() for size in (1, 5, 16)}) == 1
 
 
-def test_loaded_models_share_one_thread_count(monkeypatch):
+def test_a_model_joins_the_threads_of_those_that_are_loaded(monkeypatch):
     gc.collect()
     monkeypatch.setenv("RUSHLIGHT_THREADS", "1")
     runner = make_runner("llama")
     monkeypatch.setenv("RUSHLIGHT_THREADS", "2")
-    with pytest.raises(RushlightError, match="another loaded model runs on 1 threads"):
-        make_runner("llama")
-    assert np.isfinite(read(runner, [1, 2, 3])).all()
+    assert (read(make_runner("llama"), [1, 2, 3]) == read(runner, [1, 2, 3])).all()
     del runner
     gc.collect()
 
@@ -135,8 +133,11 @@ def test_a_failed_call_leaves_a_clean_runner():
     np.testing.assert_array_equal(read(runner, prompt), fresh)
 
 
-@pytest.mark.parametrize(("tokens_per_s", "size"), [(20, 12), (550, 48), (100_000, 127)])
-def test_chunks_are_sized_from_the_measured_speed(tokens_per_s, size, monkeypatch):
-    runner = make_runner("llama")
+@pytest.mark.parametrize(
+    ("name", "tokens_per_s", "size"),
+    [("llama", 20, 12), ("llama", 110, 48), ("llama", 100_000, 127), ("lfm", 550, 48)],
+)
+def test_chunks_are_sized_from_the_measured_speed(name, tokens_per_s, size, monkeypatch):
+    runner = make_runner(name)
     monkeypatch.setattr(runner_module, "perf_counter", lambda: len(runner.tokens) / tokens_per_s)
     assert list(runner.prefill(random_tokens(400), Event()))[:3] == [32, 32 + size, 32 + 2 * size]

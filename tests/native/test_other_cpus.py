@@ -66,5 +66,5 @@ def test_an_older_cpu_is_offered_only_what_it_can_run(cpu, paths):
 @pytest.mark.skipif(sys.platform != "linux", reason="asks Linux about the CPU")
 def test_this_cpu_is_offered_all_that_it_can_run():
     flags = set(Path("/proc/cpuinfo").read_text().split())
-    needs = {"avx512": "avx512_vnni", "avx2": "avx2", "neon": "asimd"}
+    needs = {"avx512": "avx512_vnni", "avx_vnni": "avx_vnni", "avx2": "avx2", "neon": "asimd"}
     assert _native.vector_paths() == [*(p for p in needs if needs[p] in flags), "baseline"]

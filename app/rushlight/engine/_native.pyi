@@ -1,4 +1,4 @@
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -29,6 +29,13 @@ def round_int4(
 ) -> tuple[NDArray[np.uint8], NDArray[np.uint16]]:
     """The packed values and their scales: see `kernels/rounding.h`."""
 
+class Progress:
+    """Follows a load from another thread, so that packing never waits for the GIL."""
+
+    @property
+    def share(self) -> float:
+        """Of the weights that have been packed."""
+
 class CacheSet:
     """The keys and values of one sequence."""
 
@@ -54,6 +61,7 @@ class NativeMethod:
         half: bool,
         threads: int,
         sibling: NativeMethod | None,
+        progress: Progress | None = None,
     ) -> None:
         """`files` holds the descriptor and size of the `.pte`, and then of each `.ptd`. Offsets
         count through them all. `pinned` holds offsets, and the bytes that must stay there.
@@ -62,8 +70,16 @@ class NativeMethod:
         """
 
     def new_caches(self) -> CacheSet: ...
-    def run(self, inputs: Sequence[NDArray[Any]], caches: CacheSet) -> list[NDArray[Any]]:
-        """The results are views, valid until the next call. bfloat16 travels as uint16."""
+    def run(
+        self,
+        inputs: Sequence[NDArray[Any]],
+        caches: CacheSet,
+        should_stop: Callable[[], bool] | None = None,
+    ) -> list[NDArray[Any]] | None:
+        """The results are views, valid until the next call. bfloat16 travels as uint16.
+
+        A long call asks `should_stop` now and then, and has no results if it stops.
+        """
 
     def clear_memory(self) -> None: ...
     def memory(self, arena: int, offset: int, size: int) -> NDArray[np.uint8]:

@@ -1,6 +1,7 @@
 """One method of a file, loaded into the native runtime."""
 
 from collections.abc import Sequence
+from threading import Event
 from typing import Any
 
 import numpy as np
@@ -22,13 +23,23 @@ Snapshot = list[NDArray[np.uint8]]
 _PINNED_CONSTANT_BYTES = 16 << 20
 
 
+class CallStopped(Exception):
+    """A call was cancelled on its way, and has written only some layers' state."""
+
+
 class LoadedMethod:
     """Not thread-safe. `state` describes what it remembers between calls.
 
     If one of its files changes, that call and every later one raises `FileChanged`.
     """
 
-    def __init__(self, file: ProgramFile, name: str, sibling: "LoadedMethod | None" = None) -> None:
+    def __init__(
+        self,
+        file: ProgramFile,
+        name: str,
+        sibling: "LoadedMethod | None" = None,
+        progress: _native.Progress | None = None,
+    ) -> None:
         """It shares any packed weights that it has in common with `sibling`, of the same file."""
         self.name, self._file_name = name, file.path.name
         self._files: list[_WatchedFile] = (
@@ -64,6 +75,7 @@ class LoadedMethod:
                 _computes_in_float16(method),
                 thread_count(),
                 sibling._native if sibling else None,
+                progress,
             )
         except (RuntimeError, ValueError) as error:
             require_known_graphs(file, method)
@@ -84,17 +96,22 @@ class LoadedMethod:
         except RuntimeError as error:
             raise RushlightError(f"Cannot run {self._file_name}: {_reason(error)}.") from error
 
-    def run(self, inputs: Sequence[NDArray[Any]]) -> list[NDArray[Any]]:
-        """The results are views that the next call overwrites."""
+    def run(
+        self, inputs: Sequence[NDArray[Any]], cancel: Event | None = None
+    ) -> list[NDArray[Any]]:
+        """The results are views that the next call overwrites. May raise `CallStopped`."""
         self._require_unchanged()
         try:
-            return self._native.run(inputs, self.caches)
+            results = self._native.run(inputs, self.caches, cancel.is_set if cancel else None)
         except RuntimeError as error:
             raise RushlightError(f"{self._file_name} failed to run: {_reason(error)}.") from error
         finally:
             self._require_unchanged()
             if self._native.faulted:
                 raise FileChanged(self._files[0].opened.path)
+        if results is None:
+            raise CallStopped
+        return results
 
     def clear_memory(self) -> None:
         """Puts planned memory back as it was after loading, and frees its pages."""

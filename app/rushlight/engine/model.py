@@ -1,7 +1,7 @@
 """A program with its tokenizer, checked to belong together."""
 
-from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor, wait
 from pathlib import Path
 
 from rushlight.engine import _native
@@ -13,6 +13,8 @@ from rushlight.engine.runtime.saved_caches import SavedCaches
 from rushlight.engine.sampling import SamplingOptions
 from rushlight.engine.tokenizer import Tokenizer
 from rushlight.errors import RushlightError
+
+_BEFORE_PACKING_S, _BETWEEN_REPORTS_S = 0.01, 0.05
 
 
 class LanguageModel:
@@ -39,16 +41,31 @@ class LanguageModel:
         self.grammars = Grammars(tokenizer, self.end_ids)
 
     @classmethod
-    def load(cls, files: ModelFiles, cache_folder: Path | None = None) -> "LanguageModel":
-        """With a `cache_folder`, long chats are saved there when they leave the cache."""
-        # The runtime packs the weights without the GIL, so the tokenizer loads meanwhile.
+    def load(
+        cls,
+        files: ModelFiles,
+        cache_folder: Path | None = None,
+        on_progress: Callable[[float], None] | None = None,
+    ) -> "LanguageModel":
+        """With a `cache_folder`, long chats are saved there when they leave the cache.
+
+        `on_progress` hears what share of the weights is ready, on this thread.
+        """
+        progress, report = _native.Progress(), on_progress or (lambda _share: None)
         with ThreadPoolExecutor(1) as pool:
-            loading = pool.submit(load_program, files.program)
+            loading = pool.submit(load_program, files.program, progress)
+            # Parsing the tokenizer keeps the GIL. Only packing the weights can go on without it.
+            while not progress.share and not wait([loading], _BEFORE_PACKING_S).done:
+                pass
             try:
+                report(progress.share)
                 config = read_tokenizer_config(files.tokenizer_folder)
                 tokenizer = Tokenizer(files.tokenizer_folder, config.chat_template)
+                while not wait([loading], _BETWEEN_REPORTS_S).done:
+                    report(progress.share)
             finally:
                 program = loading.result()
+        report(1.0)
         saved = SavedCaches(cache_folder, program.identity) if cache_folder else None
         return cls(program, tokenizer, config, files.end_tokens, files.image_brackets, saved)
 

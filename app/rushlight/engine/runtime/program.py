@@ -2,11 +2,13 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from threading import Event
 from typing import Any, Literal, Protocol, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
+from rushlight.engine import _native
 from rushlight.engine.method import Snapshot
 from rushlight.engine.multimodal.media_rows import MediaRows
 from rushlight.engine.pte.contract import Contract, read_contract
@@ -33,6 +35,8 @@ class Program(Protocol):
     """Gives the logits after any token of the last call, if the file allows that."""
     weights_memory: int
     """In bytes, shared with the model's other sequences."""
+    cancel: Event | None
+    """Once this is set, a long call may end early, with `CallStopped`."""
 
     @property
     def memory(self) -> int:
@@ -60,9 +64,9 @@ class Program(Protocol):
     def restore(self, snapshot: Snapshot) -> None: ...
 
 
-def load_program(path: Path) -> "LoadedProgram":
+def load_program(path: Path, progress: _native.Progress | None = None) -> "LoadedProgram":
     file = ProgramFile(path)
-    return LoadedProgram(Weights(file, read_contract(file)))
+    return LoadedProgram(Weights(file, read_contract(file), progress))
 
 
 class LoadedProgram:
@@ -72,6 +76,7 @@ class LoadedProgram:
         self.head, self.identity = weights.head, weights.identity
         self.weights_memory = weights.memory
         self.media = MediaRows(weights.encoders, contract.context) if weights.encoders else None
+        self.cancel: Event | None = None
         self._state = SequenceState(weights.decoder)
         self._logits = np.empty(contract.vocabulary, np.float32)
         state = weights.decoder.method.state
@@ -103,7 +108,7 @@ class LoadedProgram:
         with decoder.lock:
             rows = embedding.embed(ids, self.media) if embedding and self.media else [ids]
             self._state.switch_in(position + len(tokens))
-            output, *_ = decoder.method.run([*rows, positions])
+            output, *_ = decoder.method.run([*rows, positions], self.cancel)
             _widen(output.reshape(-1, self.contract.vocabulary)[-1], self._logits)
         return self._logits
 

@@ -7,6 +7,7 @@ from time import perf_counter
 from typing import Literal, Protocol
 from weakref import WeakSet
 
+from rushlight.engine.method import CallStopped
 from rushlight.engine.runtime.program import Logits, Program
 from rushlight.engine.runtime.saved_caches import SavedCache, SavedCaches
 from rushlight.engine.runtime.snapshots import Snapshots
@@ -14,10 +15,11 @@ from rushlight.errors import RushlightError
 
 Ending = Literal["stop", "length", "cancelled"]
 
-# A stop waits for the chunk under way, so chunks are sized to take this long.
-_CHUNK_S = 0.1
-# Chunks are multiples of the smallest, which fills the kernels' tiles. Larger ones gain nothing.
-_SMALLEST_CHUNK, _FIRST_CHUNK, _LARGEST_CHUNK = 12, 32, 240
+# Chunks are sized to take this long, since more urgent work waits for the one under way. So does a
+# stop, where state that no position rewinds would be left half written.
+_CHUNK_S, _UNSTOPPABLE_CHUNK_S = 0.5, 0.1
+# Chunks are multiples of the unit, which fills the kernels' tiles. Larger ones gain nothing.
+_CHUNK_UNIT, _SMALLEST_CHUNK, _FIRST_CHUNK, _LARGEST_CHUNK = 16, 12, 32, 240
 # Where the logits depend on the chunks, each one ends at a multiple of this.
 _FIXED_CHUNK = 48
 # Fewer tokens than this are prefilled about as fast as they are saved and restored.
@@ -198,9 +200,13 @@ class SequenceRunner:
             elif self._since_snapshot >= _SMALLEST_CHUNK:
                 self._take_snapshot()
             began = perf_counter()
-            self._forward(tokens[done:end])
+            try:
+                self._forward(tokens[done:end], cancel if self._stoppable else None)
+            except CallStopped:
+                return
             if self._paced_chunk and end - done >= _SMALLEST_CHUNK:
-                self._paced_chunk = _chunk_for((end - done) / (perf_counter() - began))
+                seconds = _CHUNK_S if self._stoppable else _UNSTOPPABLE_CHUNK_S
+                self._paced_chunk = _chunk_for((end - done) / (perf_counter() - began) * seconds)
             done = end
             yield done
 
@@ -222,6 +228,11 @@ class SequenceRunner:
                 return
             yield token
         yield "length"
+
+    @property
+    def _stoppable(self) -> bool:
+        """Whether a call may end midway: what it wrote then lies past the position."""
+        return self.program.rewind == "position" and self._grid == 1
 
     @property
     def _can_save(self) -> bool:
@@ -317,18 +328,23 @@ class SequenceRunner:
         self._wait_for_model()
         self._forward(tokens)
 
-    def _forward(self, tokens: Sequence[int]) -> None:
+    def _forward(self, tokens: Sequence[int], cancel: Event | None = None) -> None:
         with self._lock:
             start = len(self.tokens)
             if self._grid > 1 or self._since_snapshot >= self._snapshots.spacing:
                 self._take_snapshot()
+            self._logits, self.program.cancel = None, cancel
             try:
                 self._logits = self.program.forward(tokens, start)
                 self.tokens.extend(tokens)
+            except CallStopped:
+                raise
             except BaseException:
                 # The call may have changed some layers' state and not others'.
                 self.reset()
                 raise
+            finally:
+                self.program.cancel = None
             if start == self._exact and len(self.tokens) % self._grid == 0:
                 self._exact = len(self.tokens)
 
@@ -348,6 +364,5 @@ def _common_prefix(one: Sequence[int], other: Sequence[int]) -> int:
     return next((index for index, (a, b) in pairs if a != b), min(len(one), len(other)))
 
 
-def _chunk_for(tokens_per_s: float) -> int:
-    fitting = int(tokens_per_s * _CHUNK_S)
-    return max(fitting - fitting % _SMALLEST_CHUNK, _SMALLEST_CHUNK)
+def _chunk_for(fitting: float) -> int:
+    return max(int(fitting) // _CHUNK_UNIT * _CHUNK_UNIT, _SMALLEST_CHUNK)

@@ -14,9 +14,11 @@ from rushlight.engine.runtime.sequence_state import SharedDecoder
 class Weights:
     """The loaded methods. The file kinds differ only in how ids become the decoder's inputs."""
 
-    def __init__(self, file: ProgramFile, contract: Contract) -> None:
+    def __init__(
+        self, file: ProgramFile, contract: Contract, progress: _native.Progress | None = None
+    ) -> None:
         self.contract = contract
-        method = LoadedMethod(file, contract.decoder)
+        method = LoadedMethod(file, contract.decoder, progress=progress)
         self.decoder = SharedDecoder(method)
         takes_embeddings = contract.kind != "text"
         self.embedding = InputEmbedding(file) if takes_embeddings else None
