@@ -265,7 +265,7 @@ def test_the_real_model_takes_dictation_in_the_middle_of_a_reply(
     monkeypatch.setattr(devices, "why_no_microphone", lambda: "")
     monkeypatch.setattr(devices, "Recorder", partial(Speaking, backends=STAND_IN))
     shutil.copytree(whisper_home, data, dirs_exist_ok=True)
-    app = launch("Word " * 700)
+    app = launch(" ".join(map(str, range(900))))
     assert list(app.window.picker.installed()) == ["alpha", "beta"]
     app.click("Models")
     card = app.window.models_page.browser.cards["whisper-tiny"]
