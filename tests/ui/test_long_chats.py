@@ -5,10 +5,11 @@ from threading import Event
 from rushlight.history.records import Generation
 from rushlight.lab.replay import Replay
 from rushlight.ui.lab.stored_reply import StoredReply
+from tests.support.scripted import scripted_chat
 
 
 def text_read(scripted):
-    return scripted.chat.model.tokenizer.decode(scripted.chat.program.cache)
+    return scripted.chat.program.tokenizer.decode(scripted.chat.program.cache)
 
 
 def summarize(app):
@@ -64,7 +65,7 @@ def test_a_summary_is_shown_and_stands_for_what_is_above_it(launch, scripted):
     path = tuple(app.store.messages_by_id(app.view.keys))
     stored = StoredReply(path, app.host.model, app.last().generation)
     exchange = stored.exchange(app.window.workspace.requests, Event())
-    replayed = Replay(scripted.chat.fork(), exchange, Event()).prompt.tokens
+    replayed = Replay(scripted_chat("Friday."), exchange, Event()).prompt.tokens
     assert [*replayed, *app.last().generation.tokens] == scripted.chat.program.cache
 
     app.turns.edit(path[0], "Ada stays")

@@ -126,9 +126,9 @@ class ModelPass:
         chain = request.policy.sampler(
             model, request.sampling, self.seed, self.prompt.tokens, written
         )
-        closer = request.answer_now and ReasoningCloser(
-            model, self.format.reasoning, self.writer, request.answer_now
-        )
+        closer = None
+        if asked := request.answer_now:
+            closer = ReasoningCloser(model, self.format.reasoning, self.writer, asked)
         self.sampler = MaskedSampler(
             chain, self.writer, request.token_filter, model.grammars, closer
         )

@@ -14,10 +14,10 @@ from rushlight.service.service import Service
 
 CACHE = "title"
 
+# With labels such as "Question:", SmolLM3 gives a Chinese chat an English title.
 _ASK = (
-    "Here is the start of a chat.\n\nQuestion: {question}\n\nAnswer: {answer}\n\n"
-    "Write a title of two to five words for this chat, in the language of the question. "
-    "Write only the title."
+    "{question}\n\n{answer}\n\n---\nWrite a title of two to five words for the chat above. "
+    "Use the same language as the chat, even if it is not English. Write only the title."
 )
 _QUESTION_CHARACTERS, _ANSWER_CHARACTERS = 400, 200
 _MOST_TOKENS, _MOST_WORDS, _MOST_CHARACTERS = 32, 10, 60

@@ -44,7 +44,8 @@ NO_OUTLOOK, WHILE_THINKING = Outlook(), Outlook(ways=("Answer now",))
 
 def outlook(last: StoredMessage, place: int, context: int) -> Outlook:
     """Of a branch's last message, at index `place`. `context` is the chosen model's, or 0."""
-    if (made := last.generation) is None:
+    # A reply with no place before it has had its question deleted.
+    if (made := last.generation) is None or place == 0:
         return NO_OUTLOOK
     if last.role == "summary":
         unfinished = Outlook("This summary is unfinished, and is not used.", ("Summarize again",))

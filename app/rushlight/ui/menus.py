@@ -182,9 +182,6 @@ def _fill_chat(menu: QMenu, window: WindowFrame) -> None:
     def idle_last(role: str | None = None) -> StoredMessage | None:
         return None if turns.current else conversation.last(role)
 
-    def can_continue() -> bool:
-        return (last := idle_last()) is not None and last.can_continue
-
     # Disabled while there is nothing to stop, so that Esc is free for whatever has the focus.
     microphone = page.composer.microphone
     stop = _add(
@@ -196,7 +193,15 @@ def _fill_chat(menu: QMenu, window: WindowFrame) -> None:
     regenerate = partial(on_last, None, conversation.regenerate)
     _add(menu, "&Regenerate", regenerate, "Ctrl+R", when=idle_last)
     resume = partial(on_last, None, conversation.resume)
-    _add(menu, "&Continue the reply", resume, "Ctrl+Shift+R", when=can_continue)
+    _add(menu, "&Continue the reply", resume, "Ctrl+Shift+R", when=conversation.can_continue)
+    _add(
+        menu,
+        "Ans&wer now",
+        conversation.answer_now,
+        "Ctrl+Shift+J",
+        when=conversation.can_answer_now,
+    )
+    _add(menu, "Summari&ze to carry on", conversation.summarize, when=conversation.can_summarize)
     for action in (
         _add(menu, "&Allow the tool call", partial(answer, "once"), "Ctrl+Shift+Y"),
         _add(menu, "Den&y the tool call", partial(answer, "deny"), "Ctrl+Shift+N"),

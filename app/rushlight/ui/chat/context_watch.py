@@ -3,22 +3,27 @@
 from collections.abc import Callable
 from concurrent.futures import Future
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from threading import Event
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from PySide6.QtCore import QObject, QTimer
 
 from rushlight.chat.messages import TurnRequest
 from rushlight.errors import RushlightError
 from rushlight.history.records import ChatSettings, StoredMessage
+from rushlight.media.attachment import Attachment
 from rushlight.models.library import InstalledModel
-from rushlight.service.context_use import ContextUse, measure
+from rushlight.service.context_use import ContextUse
 from rushlight.ui.chat.composer import Composer
 from rushlight.ui.chat.draft import DraftAttachments
 from rushlight.ui.controls.background import Background
 from rushlight.ui.transcript.conversation import Conversation
 from rushlight.ui.workspace import Workspace
+
+if TYPE_CHECKING:
+    from rushlight.service.prompt_counter import PromptCounter
 
 # New text in the meter lays the whole composer out again, so it changes seldom.
 _TYPING_MS, _STREAMING_MS = 250, 1000
@@ -47,7 +52,12 @@ class ContextWatch(QObject):
         self._conversation, self._composer, self._attached = conversation, composer, attached
         # Of its own, since a request may wait for an MCP server.
         self._background, self._cancel = Background(self), Event()
+        self._speeds = workspace.indexing.documents.speeds
+        self._counter: PromptCounter | None = None
+        """For the background thread only."""
         self._asked: object = None
+        self._prepared: tuple[object, Callable[[Event], TurnRequest]] | None = None
+        """The chat as a request, so that typing does not read the history each time."""
         self._warned: tuple[int, _Warning] | None = None
         self._dismissed: set[tuple[int, _Warning]] = set()
         self._due = QTimer(self, singleShot=True)
@@ -58,11 +68,11 @@ class ContextWatch(QObject):
         conversation.changed.connect(self._start_afresh)
 
     def soon(self) -> None:
-        if not self._due.isActive():
-            self._due.start(_TYPING_MS)
+        """At the next pause in typing."""
+        self._due.start(_TYPING_MS)
 
     def shut_down(self) -> None:
-        self._due.stop()
+        self._due.blockSignals(True)
         self._cancel.set()
         self._background.shut_down()
 
@@ -73,7 +83,7 @@ class ContextWatch(QObject):
             self._due.start(_STREAMING_MS)
 
     def _start_afresh(self) -> None:
-        self._asked = None
+        self._asked = self._prepared = None
         self._update()
 
     def _update(self) -> None:
@@ -95,19 +105,14 @@ class ContextWatch(QObject):
             if is_new or not model:
                 self._show(self._estimate(draft), warn=not model)
             if model:
-                self._count(model, draft)
+                self._count(model, draft, settings)
 
     def _draft(self) -> StoredMessage:
-        """With the attachments that go into the prompt whole."""
-        inspector, items = self._inspector, self._attached.settled
-        whole = (
-            item
-            for item in items
-            if isinstance(inspector.cost(item), int)
-            and (not (known := inspector.estimate(item)) or known.way in ("whole", None))
-        )
+        """Without the attachments that could not be sent."""
+        items = self._attached.settled
+        sound = tuple(item for item in items if isinstance(self._inspector.cost(item), int))
         chat_id, text = self._conversation.chat_id, self._composer.input.text()
-        return StoredMessage(0, chat_id, None, "user", 0, text, attachments=tuple(whole))
+        return StoredMessage(0, chat_id, None, "user", 0, text, attachments=sound)
 
     def _needs_count(self, draft: StoredMessage, settings: ChatSettings) -> bool:
         """Not while the last turn's own count is right, nor just to run a chat's tool files."""
@@ -129,8 +134,7 @@ class ContextWatch(QObject):
         """From the last turn's counts, for as long as there is no model in memory to ask."""
         last, made = self._conversation.last(), self._conversation.last_generation
         known = self._host.chosen_facts or made
-        costs = map(self._inspector.cost, draft.attachments)
-        tokens = _roughly(draft.content) + sum(cost for cost in costs if isinstance(cost, int))
+        tokens = _roughly(draft.content) + sum(map(self._cost, draft.attachments))
         context = known.context_length if known else 0
         if last and last.is_summary:
             return ContextUse(tokens + _roughly(last.content), context)
@@ -139,20 +143,36 @@ class ContextWatch(QObject):
         tokens += made.prompt_tokens + len(made.tokens)
         return ContextUse(tokens, context, made.dropped_messages * (context <= made.context_length))
 
-    def _count(self, model: InstalledModel, draft: StoredMessage) -> None:
-        _, make = self._turns.prepare(draft.chat_id, self._store.branch(draft.chat_id), draft)
+    def _cost(self, item: Attachment) -> int:
+        cost, estimate = self._inspector.cost(item), self._inspector.estimate(item)
+        is_whole = estimate is None or estimate.way in ("whole", None)
+        return cost if is_whole and isinstance(cost, int) else 0
+
+    def _count(self, model: InstalledModel, draft: StoredMessage, settings: ChatSettings) -> None:
+        chat_id = draft.chat_id
+        wanted = model, settings, draft.attachments, self._store.folders.documents_for(chat_id)
+        if self._prepared is None or self._prepared[0] != wanted:
+            _, make = self._turns.prepare(chat_id, self._store.branch(chat_id), draft)
+            self._prepared = wanted, make
         self._cancel = cancel = Event()
-        work = partial(self._measure, model, make, cancel)
+        work = partial(self._measure, model, self._prepared[1], draft.content, cancel)
         self._background.run(work, partial(self._on_counted, self._asked, draft))
 
     def _measure(
-        self, model: InstalledModel, make: Callable[[Event], TurnRequest], cancel: Event
+        self, model: InstalledModel, make: Callable[[Event], TurnRequest], text: str, cancel: Event
     ) -> ContextUse | None:
         """Off the GUI thread. Its failures are silent: the turn meets them too, and says so."""
+        # Imported late: it brings in the whole runtime.
+        from rushlight.service.prompt_counter import PromptCounter
+
+        if self._counter is None or self._counter.model_name != model.name:
+            self._counter = PromptCounter(model.name)
         with suppress(RushlightError):
             request = None if cancel.is_set() else make(cancel)
             if request and (chat := self._host.service.spare(model)):
-                return measure(chat, request)
+                *history, question = request.messages
+                request = replace(request, messages=(*history, replace(question, content=text)))
+                return self._counter.count(chat, request, self._speeds.of(model))
         return None
 
     def _on_counted(

@@ -88,9 +88,9 @@ class DraftAttachments(QObject):
 
     def is_busy_in(self, chat_id: int) -> bool:
         items = self.items if chat_id == self.chat_id else self._store.draft_attachments(chat_id)
-        running = (job for job in self._transcriber.jobs if not job.error)
-        coming = any(work.chat_id == chat_id for work in (*self.intake.incoming, *running))
-        return None in map(self._inspector.cost, items) or coming
+        reading = any(each.chat_id == chat_id for each in self.intake.incoming)
+        hearing = any(job.chat_id == chat_id and not job.error for job in self._transcriber.jobs)
+        return None in map(self._inspector.cost, items) or reading or hearing
 
     def objection_to(self, items: Iterable[Attachment]) -> RushlightError | None:
         costs = map(self._inspector.cost, items)

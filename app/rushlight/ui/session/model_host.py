@@ -147,6 +147,7 @@ class ModelHost(QObject):
 
     def shut_down(self) -> None:
         """Waits for the call in progress, so hide the window and stop the server first."""
+        self.blockSignals(True)  # What is still queued would arrive after the history has closed.
         self.cancel_tasks()
         self._thread.quit()
         self._thread.wait()

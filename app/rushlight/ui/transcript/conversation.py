@@ -112,21 +112,35 @@ class Conversation(QObject):
             self._turns.regenerate(message)
 
     def resume(self, message: StoredMessage) -> None:
-        """If a plain Continue would not work, this takes the way that does."""
         ahead = self.outlook()
-        if ahead.note and message.can_continue:
+        if "Let it repeat" in ahead.ways:
             self.go_on(message, ahead.ways[0])
-            return
-        with self._notices.reporting():
-            self._turns.resume(message)
+        elif ahead.note:  # The shortcut works whatever the menu last showed.
+            self._notices.post("action", ahead.note)
+        else:
+            with self._notices.reporting():
+                self._turns.resume(message)
 
     def go_on(self, message: StoredMessage, way: WayOn) -> None:
         with self._notices.reporting():
             self._turns.go_on(message, way)
         self.finished_editing.emit()  # The button is about to go, perhaps with the focus.
 
+    def can_continue(self) -> bool:
+        ahead = self.outlook()
+        return not self._turns.current and (ahead.continues or "Let it repeat" in ahead.ways)
+
+    def can_answer_now(self) -> bool:
+        is_free = self._is_being_answered() or not self._turns.current
+        return is_free and "Answer now" in self.outlook().ways
+
+    def can_summarize(self) -> bool:
+        last = self.last()
+        is_reply = last is not None and last.role == "assistant" and last.parent_id is not None
+        return is_reply and not self._turns.current
+
     def answer_now(self) -> None:
-        if (last := self.last()) and "Answer now" in self.outlook().ways:
+        if (last := self.last()) and self.can_answer_now():
             self.go_on(last, "Answer now")
 
     def summarize(self) -> None:

@@ -88,12 +88,13 @@ class Footer(QWidget):
             part.setVisible(ended and len(state.versions) > 1)
         self._copy.setVisible(ended)
         self._edit.setVisible(ended)
-        self._regenerate.setVisible(ended and (reply or state.is_last or message.role == "summary"))
+        is_unanswered = state.is_last and message.role == "user"
+        self._regenerate.setVisible(ended and (message.can_regenerate or is_unanswered))
         self._delete.setVisible(ended)
         whole = "version" if len(state.versions) > 1 else "message"
         self._delete.change("trash", f"Delete this {whole}")
-        self._other_model.setVisible(ended and reply)
-        self._inspect.setVisible(ended and reply and not state.plain)
+        self._other_model.setVisible(ended and reply and message.can_regenerate)
+        self._inspect.setVisible(ended and reply and message.can_regenerate and not state.plain)
         self._resume.setVisible(ended and state.outlook.continues)
         for action, possible in (
             (self._earlier, place > 0),
