@@ -37,8 +37,9 @@ def draw_marked(
     layout.setTextOption(option)
     layout.setFormats(marks)
     layout.beginLayout()
-    height = layout.createLine().height()
+    layout.createLine()
     layout.endLayout()
+    height = layout.lineAt(0).height()
     layout.draw(painter, QPointF(area.left(), round(area.top() + (area.height() - height) / 2)))
 
 

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
+from functools import lru_cache, partial
 
 from PySide6.QtCore import QObject, Signal
 
@@ -18,6 +18,8 @@ from rushlight.ui.transcript.paged_strip import PagedStrip
 from rushlight.ui.transcript.state import MessageRequests, RowState
 from rushlight.ui.transcript.view import Row, Transcript
 from rushlight.ui.workspace import Workspace
+
+_KEPT_MESSAGES = 16
 
 
 class Conversation(QObject):
@@ -39,6 +41,8 @@ class Conversation(QObject):
         self.view = Transcript(self._make_row)
         self.last_generation: Generation | None = None
         self._context_start = 0
+        # The last messages are asked for many times at each change, and a long one is slow to read.
+        self._stored = lru_cache(maxsize=_KEPT_MESSAGES)(self._read_message)
         self.folds: dict[int, Folds] = defaultdict(Folds)
         """Of the open chat's messages."""
         self._edits = OpenEdits(workspace)
@@ -101,10 +105,10 @@ class Conversation(QObject):
     def message(self, key: int) -> StoredMessage:
         """As it is on show, which for a live reply is ahead of the history."""
         turn = self._turns.current
-        return turn.reply_so_far() if turn and turn.before.id == key else self._message(key)
+        return turn.reply_so_far() if turn and turn.before.id == key else self._stored(key)
 
     def last(self, role: str | None = None) -> StoredMessage | None:
-        messages = map(self._message, reversed(self.view.keys))
+        messages = map(self.message, reversed(self.view.keys))
         return next((message for message in messages if role in (None, message.role)), None)
 
     def regenerate(self, message: StoredMessage) -> None:
@@ -182,11 +186,12 @@ class Conversation(QObject):
         return self._turns.current is not None and self._turns.current.chat_id == self.chat_id
 
     def _read_branch(self) -> None:
+        self._stored.cache_clear()
         keys: list[int] = []
         with self._notices.reporting():
             keys = self._store.branch(self.chat_id)
         self.view.show_rows(keys)
-        latest = (self._message(key).generation for key in keys[:-5:-1])
+        latest = (self.message(key).generation for key in keys[:-5:-1])
         self.last_generation = next((each for each in latest if each and each.prompt_tokens), None)
         self._context_start = self.last_generation.dropped_messages if self.last_generation else 0
         self._update_rows(lambda row: self._state(row.state.message.id))
@@ -197,7 +202,7 @@ class Conversation(QObject):
         for row in self.rows.values():
             row.show_state(state(row))
 
-    def _message(self, key: int) -> StoredMessage:
+    def _read_message(self, key: int) -> StoredMessage:
         try:
             return self._store.message(key)
         except StoreError as error:
@@ -205,7 +210,7 @@ class Conversation(QObject):
             return StoredMessage(key, self.chat_id, None, "system", 0, "*This cannot be read.*")
 
     def _state(self, key: int) -> RowState:
-        message, turn, keys = self._message(key), self._turns.current, self.view.keys
+        message, turn, keys = self.message(key), self._turns.current, self.view.keys
         versions = [key]
         with self._notices.reporting():
             versions = self._store.versions(message)

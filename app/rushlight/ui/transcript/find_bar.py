@@ -112,6 +112,8 @@ class FindBar(QWidget):
         with QSignalBlocker(self.box):
             self.box.setText(text)
         self.show()
+        if (page := self.parentWidget()) and (layout := page.layout()):
+            layout.activate()  # A match is scrolled to in the room that the bar has left.
 
     def _find_phrase(self) -> None:
         self._shows_search = False
