@@ -109,6 +109,25 @@ def test_continue_is_offered_for_as_long_as_it_can_make_room(launch):
     assert len(app.last().content) > len(before) and "Continue" not in offered(app)
 
 
+def test_a_reply_that_turns_out_to_have_no_room_says_so_in_place_of_an_error(launch):
+    app = launch(COUNTING, context=256)
+    app.page.settings.change(sampling={"max_tokens": 150})
+    app.ask("Count")
+    before = app.last().content
+    app.page.settings.change(system_prompt="Be brief. " * 10)
+    take(app, "Continue")
+    assert (app.last().content, offered(app)) == (before, ["Summarize to carry on"])
+
+
+def test_a_reply_whose_question_was_deleted_offers_nothing_that_needs_one(launch):
+    app = launch(COUNTING)
+    app.page.settings.change(sampling={"max_tokens": 5})
+    app.ask("Count")
+    app.store.delete_message(app.view.keys[0])
+    app.page.conversation.reload()
+    assert not app.buttons(app.row(0)).keys() & {"Continue", "Regenerate", "Inspect"}
+
+
 def test_a_model_with_more_room_can_continue(launch, scripted):
     app = launch(COUNTING, context=128)
     app.ask("Count")

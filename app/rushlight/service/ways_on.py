@@ -51,7 +51,7 @@ def outlook(last: StoredMessage, place: int, context: int) -> Outlook:
         unfinished = Outlook("This summary is unfinished, and is not used.", ("Summarize again",))
         return NO_OUTLOOK if last.is_summary else unfinished
     only_thought = bool(last.reasoning) and not last.content
-    if made.finish_reason == "repeated":
+    if made.finish_reason == "repeated" and not made.overflowed:
         if only_thought:
             return Outlook("The reasoning was going in circles.", ("Answer now", "Let it repeat"))
         note = "The model was repeating itself, so it was stopped."

@@ -145,6 +145,12 @@ class LiveTurn:
             self.before, generation=generation, rounds=reply.rounds, sources=self._sources, **texts
         )
 
+    def without_room(self, context: int) -> StoredMessage:
+        """The reply as it was, marked so that it is not offered a Continue that would fail."""
+        made = self.before.generation or self.generation
+        marked = replace(made, overflowed=True, context_length=context)
+        return replace(self.before, generation=marked)
+
     def _take_text(self, delta: TextDelta) -> None:
         self.has_written = True
         self._texts[delta.part] += delta.text

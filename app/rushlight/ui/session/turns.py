@@ -1,8 +1,7 @@
 """A turn from the user's side: what is saved when, what phase it is in, and how it can end."""
 
-import dataclasses
-from collections.abc import Callable, Hashable
-from contextlib import closing, suppress
+from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from threading import Event
 
@@ -15,18 +14,16 @@ from rushlight.chat.messages import (
     RoundUpdate,
     TextDelta,
     TurnReply,
-    TurnRequest,
 )
 from rushlight.chat.reading import SourcesFound
-from rushlight.chat.repeat_stop import stop_repeats
 from rushlight.chat.tools.permissions import Answer
 from rushlight.errors import RushlightError
 from rushlight.history.records import ChatSettings, Generation, StoredMessage
 from rushlight.history.store import Store
 from rushlight.media.attachment import Attachment
 from rushlight.models.library import InstalledModel
-from rushlight.service.requests import RequestBuilder, counted_in_branch, new_generation
-from rushlight.service.summarizing import summarize, summary_settings
+from rushlight.service.requests import RequestBuilder, new_generation
+from rushlight.service.summarizing import summary_settings
 from rushlight.service.ways_on import WayOn, against_repeats, before_repeats, settings_to_continue
 from rushlight.ui.controls.notices import Notices
 from rushlight.ui.session.autosave import Autosave
@@ -34,9 +31,8 @@ from rushlight.ui.session.batch_timer import BatchTimer
 from rushlight.ui.session.indexing import Indexing
 from rushlight.ui.session.live_turn import LiveEvent, LiveTurn
 from rushlight.ui.session.model_host import ModelHost, chat_cache
+from rushlight.ui.session.turn_work import MakeRequest, NoRoomToContinue, TurnWork
 from rushlight.ui.session.worker import ModelTask
-
-_MakeRequest = Callable[[Event], TurnRequest]
 
 
 class Turns(QObject):
@@ -142,12 +138,13 @@ class Turns(QObject):
     def summarize(self, chat_id: int, instead_of: StoredMessage | None = None) -> None:
         """Add a summary of the chat, which takes the place of its messages in later prompts."""
         branch = self._branch_before(chat_id, instead_of)
-        if not branch or self._store.message(branch[-1]).role != "assistant":
+        if not branch or not (instead_of or self._store.message(branch[-1]).role == "assistant"):
             raise RushlightError("There is no new reply to summarize.")
         settings = summary_settings(self._store.settings_in_force(chat_id))
         generation, make_request = self.prepare(chat_id, branch, settings=settings)
         summary = self._store.add_message(chat_id, branch[-1], "summary", "", "", generation)
-        self._launch_summary(LiveTurn(summary, generation, summary, instead_of), make_request)
+        turn = LiveTurn(summary, generation, summary, instead_of)
+        self._launch(turn, partial(self._work(turn, make_request).summary, self._host.service))
 
     def answer(self, answer: Answer) -> None:
         """Allow or deny the call that the turn is waiting with."""
@@ -231,41 +228,20 @@ class Turns(QObject):
         return settings_to_continue(reply, self._store.settings_in_force(reply.chat_id))
 
     def _launch_reply(
-        self, turn: LiveTurn, make_request: _MakeRequest, *, place: int, may_repeat: bool = False
+        self, turn: LiveTurn, make_request: MakeRequest, *, place: int, may_repeat: bool = False
     ) -> None:
-        """`place` is the reply's index in its branch."""
-        documents = self._indexing.documents
+        write = partial(self._work(turn, make_request).reply, place=place, may_repeat=may_repeat)
+        self._launch(turn, partial(write, self._indexing.documents, turn.answer_now))
 
-        def write(model: InstalledModel, cache: Hashable, cancel: Event) -> None:
-            report = partial(self._reported.emit, cancel)
-            request = dataclasses.replace(make_request(cancel), answer_now=turn.answer_now)
-            events = documents.respond(model, request, cancel, cache=cache, on_progress=report)
-            with closing(events):
-                for event in events if may_repeat else stop_repeats(events, request, cancel):
-                    if isinstance(event, Prompted):
-                        event = counted_in_branch(event, request, place)
-                    report(event)
+    def _work(self, turn: LiveTurn, make_request: MakeRequest) -> TurnWork:
+        report = partial(self._reported.emit, turn.cancel)
+        return TurnWork(self._require_model(), turn.chat_id, make_request, turn.cancel, report)
 
-        self._launch(turn, write)
-
-    def _launch_summary(self, turn: LiveTurn, make_request: _MakeRequest) -> None:
-        service = self._host.service
-
-        def write(model: InstalledModel, cache: Hashable, cancel: Event) -> None:
-            with closing(summarize(service, model, make_request(cancel), cancel, cache)) as events:
-                for event in events:
-                    self._reported.emit(cancel, event)
-
-        self._launch(turn, write)
-
-    def _launch(
-        self, turn: LiveTurn, write: Callable[[InstalledModel, Hashable, Event], None]
-    ) -> None:
-        """`write` runs on the worker's thread."""
+    def _launch(self, turn: LiveTurn, work: Callable[[], None]) -> None:
         self._notices.clear("model", "action", "original model")
         model, cache = self._require_model(), chat_cache(turn.chat_id)
         turn.model_name = model.name
-        self._host.submit(ModelTask(model, cache, partial(write, model, cache), turn.cancel))
+        self._host.submit(ModelTask(model, cache, lambda cancel: work(), turn.cancel))
         self.current = turn
         self.started.emit(turn.chat_id)
 
@@ -276,7 +252,7 @@ class Turns(QObject):
         question: StoredMessage | None = None,
         continuing: bool = False,
         settings: ChatSettings | None = None,
-    ) -> tuple[Generation, _MakeRequest]:
+    ) -> tuple[Generation, MakeRequest]:
         """The reply's record, and a function that builds its request off the GUI thread."""
         model = self._require_model()
         chosen = self._store.settings(chat_id)
@@ -292,8 +268,11 @@ class Turns(QObject):
             raise RushlightError("Choose a model first.")
         return self._host.model
 
-    def _on_reported(self, cancel: Event, event: LiveEvent | TurnReply) -> None:
+    def _on_reported(self, cancel: Event, event: LiveEvent | TurnReply | NoRoomToContinue) -> None:
         if (turn := self.current) is None or cancel is not turn.cancel:
+            return
+        if isinstance(event, NoRoomToContinue):
+            self._end(turn, turn.without_room(self._host.facts[turn.model_name].context_length))
             return
         if isinstance(event, TurnReply):
             if event.finish_reason == "error" and not turn.has_written:
