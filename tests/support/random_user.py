@@ -30,6 +30,8 @@ ACTIONS = {
     "new_chat": 3,
     "switch_chat": 7,
     "search": 2,
+    "find": 3,
+    "delete_message": 2,
     "switch_model": 6,
     "unload": 2,
     "unload_one": 2,
@@ -118,6 +120,19 @@ class RandomUser:
         self.app.sidebar.search.setText(self._chance.choice(["nothing", *self.words]))
         self.app.press("Return")
         self.app.sidebar.search.clear()
+
+    def find(self):
+        """The bar stays open, through whatever is done next."""
+        if self.app.view.keys:
+            self.app.press("Ctrl+F")
+            self.app.page.find_bar.box.setText(self._chance.choice(["word", "e", "nothing"]))
+            self.app.press(self._chance.choice(["Return", "Shift+Return"]))
+
+    def delete_message(self):
+        if self._click_in_a_row(
+            self._chance.choice(["Delete this message", "Delete this version"])
+        ):
+            self.app.press("Ctrl+Shift+T")
 
     def switch_model(self):
         self.model = self._chance.choice(list(MODELS))

@@ -27,6 +27,8 @@ def shortcuts_of(window: QMainWindow, send_key: str) -> list[Shortcut]:
         "Send": send_key,
         "New line": "Shift+Enter" if send_key == "enter" else "Enter",
         "Recall the last question, in an empty box": "Up",
+        "Scroll the chat up": "PgUp",
+        "Scroll the chat down": "PgDown",
         "Go back to the chat, from another page": "Esc",
     }
     found = [Shortcut("Basics", act, _names([QKeySequence(key)])) for act, key in typing.items()]

@@ -120,7 +120,7 @@ class FindBar(QWidget):
         self.finder.find(phrase_pattern(self.box.text()))
 
     def _on_branch_read(self) -> None:
-        if self._conversation.chat_id != self._chat_id:
+        if self._conversation.chat_id != self._chat_id or not self._conversation.view.keys:
             self.dismiss()
 
     def _show_count(self) -> None:
