@@ -190,6 +190,7 @@ def main():
     options = parser.parse_args()
     files = pull_with_progress(ModelLibrary(data_folder()), options.model).files
     chat = Chat.load(files)
+    chat.speculator.enabled = False  # The raw runner has no drafts either.
     sampling(overheads(chat, options.rounds))
     python_per_token(chat)
     stopping(chat)

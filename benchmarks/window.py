@@ -28,6 +28,7 @@ from rushlight.cli.models import pull_with_progress
 from rushlight.history.records import ChatSettings
 from rushlight.models.library import ModelLibrary
 from rushlight.paths import data_folder
+from rushlight.service.drafting import Drafting
 from rushlight.ui.controls.theme import Theme
 from rushlight.ui.session.preferences import Preferences
 from rushlight.ui.window import MainWindow
@@ -192,6 +193,7 @@ def decode(home, theme):
     with Session(home, theme) as session:
         workspace, page = session.workspace, session.page
         host, store = workspace.host, workspace.store
+        host.service.drafting = Drafting(enabled=False)  # The raw runner has no drafts either.
         # An earlier reply fills the view, so that each new line scrolls it.
         chat_id = store.create_chat()
         asked = store.add_message(chat_id, None, "user", "Count to twenty.")

@@ -40,11 +40,11 @@ def assert_every_moment_is_safe(program, folder, moments, changed="model.pte", *
 
 @pytest.mark.parametrize("name", ["llama", "lfm", "published-0.11"])
 def test_a_text_model(name, tmp_path):
-    assert_every_moment_is_safe(PROGRAMS / f"{name}.pte", tmp_path, moments=3)
+    assert_every_moment_is_safe(PROGRAMS / f"{name}.pte", tmp_path, moments=8)
 
 
 def test_weights_beside_the_program(tmp_path):
-    assert_every_moment_is_safe(EXPORTS / "split.pte", tmp_path, moments=3, changed="weights.ptd")
+    assert_every_moment_is_safe(EXPORTS / "split.pte", tmp_path, moments=8, changed="weights.ptd")
 
 
 def test_a_model_with_encoders_and_constant_indices(tmp_path):
@@ -54,9 +54,9 @@ def test_a_model_with_encoders_and_constant_indices(tmp_path):
 
 
 @pytest.mark.parametrize("precision", ["float32", "int4"])
-def test_a_built_model_whose_head_loads_late(precision, tmp_path):
+def test_a_built_model_with_its_head(precision, tmp_path):
     program = build(write_checkpoint(tmp_path / "built", "llama"), precision)
-    assert_every_moment_is_safe(program, tmp_path, moments=5)
+    assert_every_moment_is_safe(program, tmp_path, moments=7)
 
 
 def test_any_other_bus_error_is_still_fatal_and_reported(tmp_path):

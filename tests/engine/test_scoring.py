@@ -9,12 +9,12 @@ from tests.support.tiny import PROGRAMS
 
 
 @pytest.mark.parametrize("first", [0, 1, 31, 32, 200, 300])
-@pytest.mark.parametrize("built", [True, False], ids=["with a head", "without"])
-def test_every_position_from_the_first_gets_its_logits(tmp_path, built, first):
+@pytest.mark.parametrize("name", ["built", "lfm", "stand-ins/qwen3.5"])
+def test_every_position_from_the_first_gets_its_logits(tmp_path, name, first):
     program = load_program(
-        build(write_checkpoint(tmp_path, "lfm2")) if built else PROGRAMS / "lfm.pte"
+        build(write_checkpoint(tmp_path, "lfm2")) if name == "built" else PROGRAMS / f"{name}.pte"
     )
-    assert bool(program.head) == built
+    assert bool(program.head) == (name != "stand-ins/qwen3.5")
     expected = logits_after(program, cut(TOKENS, 1))
     rows = [row.copy() for block in logits_along(program, TOKENS, first) for row in block]
     np.testing.assert_array_equal(np.reshape(rows, expected[first:].shape), expected[first:])

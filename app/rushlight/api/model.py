@@ -17,6 +17,7 @@ from rushlight.chat.tools.from_function import tool_from_function
 from rushlight.errors import RushlightError
 from rushlight.models.library import ModelLibrary
 from rushlight.paths import data_folder
+from rushlight.service.drafting import Drafting
 
 
 class Model:
@@ -114,10 +115,18 @@ class Model:
         yield public_reply(event)
 
 
-def load(name: str) -> Model:
-    """An installed model, named as on the command line. Nothing is downloaded."""
-    model = ModelLibrary(data_folder()).require_installed(name, "chat")
-    return Model(model.name, Session(model))
+def load(name: str, *, draft: str | None = None, speculate: bool = True) -> Model:
+    """An installed model, named as on the command line. Nothing is downloaded.
+
+    `draft` names a small installed model with the same vocabulary, whose guesses make replies
+    faster. Without `speculate` there are no drafts of any kind. Neither changes a reply.
+    """
+    if draft is not None and not speculate:
+        raise RushlightError("A draft model is of no use with speculate=False.")
+    library = ModelLibrary(data_folder())
+    model = library.require_installed(name, "chat")
+    guesser = None if draft is None else library.require_installed(draft, "chat")
+    return Model(model.name, Session(model, Drafting.checked(model, guesser, enabled=speculate)))
 
 
 def _read(messages: str | Sequence[Mapping[str, Any]]) -> tuple[inner.Message, ...]:

@@ -53,6 +53,10 @@ class Reply:
     tokens: tuple[int, ...] = field(repr=False)
     seed: int
     sources: tuple[Source, ...] = ()
+    draft_acceptance: float | None = field(default=None, compare=False)
+    """The share of the drafted tokens that were right. None if there were none."""
+    draft_call_cost: float | None = field(default=None, compare=False)
+    """What a call with a draft took on average, as a multiple of a call of one token."""
 
 
 def public_reply(reply: inner.TurnReply) -> Reply:
@@ -75,6 +79,8 @@ def public_reply(reply: inner.TurnReply) -> Reply:
         tokens=reply.tokens,
         seed=reply.seed,
         sources=tuple(Source(name=s.name, page=s.page, text=s.text) for s in reply.sources),
+        draft_acceptance=reply.timings.draft_acceptance,
+        draft_call_cost=reply.timings.draft_call_cost,
     )
 
 

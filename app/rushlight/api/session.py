@@ -19,6 +19,7 @@ from rushlight.errors import RushlightError
 from rushlight.models.library import InstalledModel, ModelLibrary
 from rushlight.paths import data_folder
 from rushlight.service.documents import DocumentService
+from rushlight.service.drafting import Drafting
 from rushlight.service.requests import sampling_for
 from rushlight.service.service import Service
 
@@ -35,8 +36,9 @@ class _Stream:
 
 
 class Session:
-    def __init__(self, model: InstalledModel) -> None:
+    def __init__(self, model: InstalledModel, drafting: Drafting) -> None:
         self._model, self._service = model, Service()
+        self._service.drafting = drafting
         self._documents = DocumentService(self._service, ModelLibrary(data_folder()), data_folder())
         self.files = ChatFiles(self._documents)
         self._lock = RLock()

@@ -27,6 +27,9 @@ class Guide(Protocol):
     def accept(self, token: int) -> None:
         """Called before the parser sees the token."""
 
+    def forced(self) -> Sequence[int]:
+        """The next tokens, as far as a grammar leaves no choice. It changes nothing."""
+
 
 class AnswerGuide:
     """Holds the whole answer to a grammar. Reasoning is free, but cannot end the reply."""
@@ -79,6 +82,9 @@ class AnswerGuide:
             raise RushlightError("What the reply has written so far does not keep to the format.")
         self._before_answer = []
 
+    def forced(self) -> Sequence[int]:
+        return self._matcher.forced() if self._answering else ()
+
     def _match_early_answer(self) -> None:
         """The token that closed the reasoning may have begun the answer too."""
         if not self._answering and (early := self._parser.content + self._parser.splitter.held):
@@ -114,6 +120,9 @@ class CallGuide:
         self._start_matching()
         if self._matcher and not self._matcher.advance([token]):
             self._matcher = None  # Only text from before a Continue can do this.
+
+    def forced(self) -> Sequence[int]:
+        return self._matcher.forced() if self._matcher else ()
 
     def _start_matching(self) -> None:
         if self._matcher or not self._start:

@@ -119,6 +119,18 @@ class Timings:
     encoded_items: int = 0
     """Pictures and clips that went through an encoder, because their rows were not kept."""
     encode_s: float = 0.0
+    drafted_tokens: int = 0
+    """Guesses that a call checked."""
+    accepted_tokens: int = 0
+    """Those of them that the reply then had."""
+    plain_calls: int = 0
+    """Calls of one token. They are counted only while drafts are on."""
+    plain_call_s: float = 0.0
+    draft_calls: int = 0
+    """Calls that checked guesses."""
+    draft_call_s: float = 0.0
+    drafting_s: float = 0.0
+    """Spent on guessing, which with a draft model includes its reading of the prompt."""
 
     @property
     def prefill_tokens_per_s(self) -> float:
@@ -127,6 +139,28 @@ class Timings:
     @property
     def decode_tokens_per_s(self) -> float:
         return self.decode_tokens / self.decode_s if self.decode_s else 0.0
+
+    @property
+    def draft_acceptance(self) -> float | None:
+        return self.accepted_tokens / self.drafted_tokens if self.drafted_tokens else None
+
+    @property
+    def draft_call_cost(self) -> float | None:
+        """What a call with guesses took on average, as a multiple of a call of one token."""
+        if not (self.draft_calls and self.plain_call_s):
+            return None
+        return (self.draft_call_s / self.draft_calls) / (self.plain_call_s / self.plain_calls)
+
+    @property
+    def about_drafts(self) -> str:
+        """For people to read. Empty if nothing was drafted."""
+        if not self.drafted_tokens:
+            return ""
+        accepted = f"{self.accepted_tokens:,} of {self.drafted_tokens:,} drafted tokens accepted"
+        if (cost := self.draft_call_cost) is None:
+            return accepted
+        rows = 1 + self.drafted_tokens / self.draft_calls
+        return f"{accepted}; a call of {rows:.1f} tokens cost {cost:.2f} times a call of one"
 
 
 @dataclass(frozen=True)

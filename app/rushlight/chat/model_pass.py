@@ -30,6 +30,7 @@ from rushlight.chat.tools.tool import ToolCall
 from rushlight.chat.wire import Dialect
 from rushlight.engine.constraints.choice_probabilities import choice_probabilities
 from rushlight.engine.model import LanguageModel
+from rushlight.engine.runtime.drafts.speculator import Speculator
 from rushlight.engine.runtime.program import Logits
 from rushlight.engine.runtime.runner import SequenceRunner
 from rushlight.errors import Cancelled, RushlightError
@@ -73,11 +74,12 @@ class ModelPass:
         asked: PassRequest,
         cancel: Event,
         phone: PhoneRunner | None = None,
+        speculator: Speculator | None = None,
     ) -> None:
         """`phone` wraps `runner`, and is given only under Match phone."""
         self._timer = PassTimer()
         self._model, self._runner, self._phone = model, runner, phone
-        self._asked, self._cancel = asked, cancel
+        self._asked, self._cancel, self._speculator = asked, cancel, speculator
         request, policy = asked.request, asked.request.policy
         self.format = dialect.format
         self.prompt, self._continued = build_prompt(model, dialect, asked)
@@ -222,7 +224,11 @@ class ModelPass:
     def _steps(self, max_tokens: int | None) -> Iterator[int | FinishReason]:
         runner, sampler = self._runner, self._logprobs or self.sampler
         start = len(runner.tokens) - self._decoded
-        for step in runner.generate(sampler, self.end_ids, self._cancel, max_tokens):
+        drafter = None
+        if self._speculator and runner.takes_drafts and max_tokens != 0:
+            forced = self.writer.guide.forced if self.writer.guide else tuple
+            drafter = self._speculator.start(runner, forced, self._timer.drafts, self._cancel)
+        for step in runner.generate(sampler, self.end_ids, self._cancel, max_tokens, drafter):
             self._decoded = len(runner.tokens) - start
             self._timer.decoded(self._decoded)
             if not isinstance(step, str):

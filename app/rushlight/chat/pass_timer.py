@@ -1,8 +1,10 @@
 """Measures the stages of one pass."""
 
+from dataclasses import asdict
 from time import perf_counter
 
 from rushlight.chat.messages import Timings
+from rushlight.engine.runtime.drafts.speculation import DraftCounts
 
 
 class PassTimer:
@@ -14,6 +16,7 @@ class PassTimer:
         self._encode_s = self._prefill_s = self._decode_s = 0.0
         self._first_token_s = self._reasoning_s = 0.0
         self.reasoning_tokens = 0
+        self.drafts = DraftCounts()
 
     def start_stage(self) -> None:
         self._stage_began = perf_counter()
@@ -50,4 +53,5 @@ class PassTimer:
             reasoning_s=self._reasoning_s,
             encoded_items=self._encoded_items,
             encode_s=self._encode_s,
+            **asdict(self.drafts),
         )

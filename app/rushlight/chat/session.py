@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import nullcontext, suppress
 from copy import copy
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from threading import Event
 
@@ -17,6 +17,7 @@ from rushlight.chat.turn import run_turn
 from rushlight.chat.wire import Dialect
 from rushlight.engine.files import ModelFiles
 from rushlight.engine.model import LanguageModel
+from rushlight.engine.runtime.drafts.speculator import Speculator
 from rushlight.engine.runtime.runner import SequenceRunner
 from rushlight.errors import RushlightError
 
@@ -28,6 +29,10 @@ class _OpenChat:
     runner: SequenceRunner
     phone: PhoneRunner | None = None
     """Wraps the runner while Match phone is on."""
+    speculator: Speculator = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.speculator = Speculator(self.model.call_costs)
 
 
 class Chat:
@@ -55,6 +60,10 @@ class Chat:
     def runner(self) -> SequenceRunner:
         return self._require_open().runner
 
+    @property
+    def speculator(self) -> Speculator:
+        return self._require_open().speculator
+
     def fork(self) -> "Chat":
         """Another chat on the same weights, with an empty cache of its own."""
         own, forked = self._require_open(), copy(self)
@@ -66,6 +75,7 @@ class Chat:
         if self._open:
             self._open.runner.save_cache()
             self._open.runner.close()
+            self._open.speculator.draft_with(None)
         self._open = None
 
     def respond(self, request: TurnRequest, cancel: Event) -> Iterator[TurnEvent]:
@@ -93,7 +103,8 @@ class Chat:
         own, policy = self._require_open(), asked.request.policy
         asked = self._with_thinking(asked)
         phone = (own.phone or PhoneRunner(own.runner)) if policy.matches_phone else None
-        model_pass = ModelPass(own.model, own.dialect, own.runner, asked, cancel, phone)
+        speculator = own.speculator if own.speculator.enabled else None
+        model_pass = ModelPass(own.model, own.dialect, own.runner, asked, cancel, phone, speculator)
         # Only now, so that a request that is refused does not cost the cache.
         if own.phone and not phone:
             own.phone.clear()

@@ -14,6 +14,7 @@ from rushlight.chat.policy import OWN
 from rushlight.cli.attachments import AttachedFiles, attachment_flags, require_sight
 from rushlight.cli.chat_model import ChatModel
 from rushlight.cli.conversation import Conversation, ask
+from rushlight.cli.draft_flags import check_draft_flags, draft_flags
 from rushlight.cli.installing import choose_first_model
 from rushlight.cli.mcp_flags import mcp_flags, take_servers
 from rushlight.cli.models import pull_with_progress
@@ -28,6 +29,7 @@ from rushlight.media.attachment import Attachment
 from rushlight.models.library import ModelLibrary
 from rushlight.paths import data_folder
 from rushlight.service.documents import DocumentService
+from rushlight.service.drafting import Drafting
 from rushlight.service.service import Service
 
 _TEXT_MODEL = "smollm2-135m"
@@ -53,6 +55,7 @@ _TEXT_MODEL = "smollm2-135m"
 @mcp_flags
 @click.option("--yes", is_flag=True, help="Allow every tool call without asking.")
 @sampling_flags
+@draft_flags
 @threads_flag
 def chat(
     prompt: str | None,
@@ -64,6 +67,8 @@ def chat(
     record: Path | None,
     yes: bool,
     show_text: bool,
+    draft: str | None,
+    no_speculate: bool,
     **flags: Any,
 ) -> None:
     """Answer PROMPT, or hold a conversation in the terminal.
@@ -78,6 +83,7 @@ def chat(
     servers = take_servers(flags)
     output_format, tools = take_format(flags), take_tools(flags, has_servers=bool(servers))
     library, service = ModelLibrary(data_folder()), Service()
+    check_draft_flags(library, draft, no_speculate, match_phone)
     documents = DocumentService(service, library, data_folder())
     attached = AttachedFiles(flags, library, documents)
     if show_text:
@@ -103,6 +109,8 @@ def chat(
     attached.suit(name)
     installed = pull_with_progress(library, name)
     attached.check(installed)
+    guesser = pull_with_progress(library, draft) if draft else None
+    service.drafting = Drafting.checked(installed, guesser, enabled=not no_speculate)
 
     if servers:
         click.get_current_context().call_on_close(servers.close)

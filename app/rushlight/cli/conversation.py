@@ -115,7 +115,8 @@ class Conversation:
         if sys.stdin.isatty():
             stopped = "Stopped. " if reply.finish_reason == "cancelled" else ""
             speed = reply.timings.decode_tokens_per_s
-            note(f"{stopped}{len(reply.tokens)} tokens, {speed:.0f} tokens/s\n")
+            drafts = f" ({about})" if (about := reply.timings.about_drafts) else ""
+            note(f"{stopped}{len(reply.tokens)} tokens, {speed:.0f} tokens/s{drafts}\n")
         if reply.reading and reply.reading.search:
             attached.offer_embedder()
 

@@ -196,6 +196,8 @@ def reply_as_json(reply: TurnReply) -> dict[str, object]:
         | {
             "prefill_tokens_per_s": timings.prefill_tokens_per_s,
             "decode_tokens_per_s": timings.decode_tokens_per_s,
+            "draft_acceptance": timings.draft_acceptance,
+            "draft_call_cost": timings.draft_call_cost,
         },
     }
 

@@ -4,6 +4,7 @@ from contextlib import suppress
 
 import click
 
+from rushlight.cli.draft_flags import check_draft_flags, draft_flags
 from rushlight.cli.reply_output import note
 from rushlight.cli.threads_flag import threads_flag
 from rushlight.diagnostics.logs import start_logs
@@ -50,25 +51,41 @@ from rushlight.signals import Terminated
     help="Answers requests that name no model, or one of OpenAI's or Anthropic's. "
     "The default is the largest that is installed.",
 )
+@draft_flags
 @threads_flag
 def serve(
-    port: int, host: str, api_key: str | None, origins: tuple[str, ...], model: str | None
+    port: int,
+    host: str,
+    api_key: str | None,
+    origins: tuple[str, ...],
+    model: str | None,
+    draft: str | None,
+    no_speculate: bool,
 ) -> None:
     """Serve the installed models with OpenAI's and Anthropic's APIs.
 
     Prints its base URL. By default only programs on this machine can ask, and no web page.
+    A draft model must suit the default model, and also serves any other that it suits.
     """
     if api_key is not None and not api_key.strip():
         raise RushlightError("The API key is empty. To serve without one, leave --api-key out.")
     access, library = Access(host, api_key or "", origins), ModelLibrary(data_folder())
     if model:
         library.require_installed(model, "chat")
+    check_draft_flags(library, draft, no_speculate)
 
     from rushlight.server.listener import Listener
+    from rushlight.server.served_models import ServedModels
+    from rushlight.service.drafting import Drafting
     from rushlight.service.service import Service
 
+    service = Service()
+    service.drafting = Drafting(enabled=not no_speculate)
+    if draft:
+        default = ServedModels(library, lambda: model).default()
+        service.drafting = Drafting.checked(default, library.require_installed(draft, "chat"))
     start_logs(data_folder(), "serve")
-    listener = Listener(library, Service(), port, access, lambda: model)
+    listener = Listener(library, service, port, access, lambda: model)
     with suppress(KeyboardInterrupt, Terminated):
         click.echo(listener.url)
         if not is_loopback(access.host):

@@ -7,6 +7,7 @@ from pathlib import Path
 from rushlight.engine import _native
 from rushlight.engine.constraints.matcher import Grammars
 from rushlight.engine.files import ModelFiles, TokenizerConfig, read_tokenizer_config
+from rushlight.engine.runtime.drafts.call_costs import CallCosts
 from rushlight.engine.runtime.program import Program, load_program
 from rushlight.engine.runtime.runner import RunnerGroup, SequenceRunner
 from rushlight.engine.runtime.saved_caches import SavedCaches
@@ -33,6 +34,7 @@ class LanguageModel:
         tokenizer.fit(self.contract.vocabulary)
         self._program, self._saved_caches = program, saved_caches
         self._runners = RunnerGroup()
+        self.call_costs = CallCosts(program.most_rows)
         self.tokenizer = tokenizer
         self.config = config
         self.image_brackets = image_brackets

@@ -133,9 +133,12 @@ async def _steps(channel: Channel, record: RequestRecord) -> AsyncIterator[Step]
     record.prompt_tokens, record.cached_tokens = step.prompt_tokens, step.cached_tokens
     record.written_tokens = step.completion_tokens
     record.tokens_per_s = step.timings.decode_tokens_per_s or None
+    record.about_drafts = step.timings.about_drafts
     if record.first_token_s is None and step.completion_tokens:  # Calls are not streamed.
         record.first_token_s = record.elapsed_s - step.timings.decode_s
     _log.info("Served %d tokens after a prompt of %d", step.completion_tokens, step.prompt_tokens)
+    if record.about_drafts:
+        _log.info("%s", record.about_drafts)
     yield step
 
 

@@ -29,6 +29,7 @@ class RequestRecord:
     first_token_s: float | None = None
     """From its arrival, so with any wait for the model."""
     tokens_per_s: float | None = None
+    about_drafts: str = ""
     total_s: float | None = None
     """None while it is under way."""
     _began: float = field(default_factory=time.monotonic)

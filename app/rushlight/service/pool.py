@@ -16,6 +16,7 @@ from rushlight.service.client_caches import ClientCache
 
 if TYPE_CHECKING:
     from rushlight.chat.session import Chat
+    from rushlight.engine.model import LanguageModel
 
 Loader = Callable[[ModelFiles, Path | None], "Chat"]
 """With a folder, a long chat's cache is saved there when it is dropped."""
@@ -94,7 +95,7 @@ class _ChatResident:
 
     @property
     def memory(self) -> int:
-        caches = sum(chat.runner.memory for chat in self.chats.values())
+        caches = sum(chat.runner.memory + chat.speculator.memory for chat in self.chats.values())
         return self.spare.model.weights_memory + caches
 
     @property
@@ -146,6 +147,20 @@ class ModelPool:
             yield chat
         finally:
             resident.in_use.remove(cache)
+
+    @contextmanager
+    def lend_draft(self, draft: InstalledModel, user: Hashable) -> Iterator["LanguageModel"]:
+        """For the chat that has just been leased, whose model stays the one that was used last."""
+        helped = self._residents[-1]
+        resident = self._resident(draft, None)
+        assert isinstance(resident, _ChatResident)
+        self._residents = [*(r for r in self._residents if r is not helped), helped]
+        resident.in_use.add(user)
+        try:
+            self.trim()
+            yield resident.spare.model
+        finally:
+            resident.in_use.remove(user)
 
     @contextmanager
     def borrow(
@@ -241,6 +256,9 @@ class ModelPool:
 
     def _drop(self, resident: _Resident) -> None:
         self._residents = [other for other in self._residents if other is not resident]
+        if isinstance(resident, _ChatResident):
+            for chat in (chat for other in self._chatting for chat in other.chats.values()):
+                chat.speculator.stop_drafting_with(resident.spare.model)
         self._describe()
         resident.close()
 

@@ -1,7 +1,8 @@
 """What every front asks for work on a model."""
 
+import logging
 from collections.abc import Callable, Generator, Hashable, Iterator, Sequence
-from contextlib import AbstractContextManager, closing, contextmanager
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager
 from functools import partial
 from pathlib import Path
 from threading import Event
@@ -13,7 +14,16 @@ from rushlight.engine.task import Task
 from rushlight.errors import Cancelled, RushlightError
 from rushlight.media.transcript import Transcript, TranscriptionProgress
 from rushlight.models.library import InstalledModel
-from rushlight.service.pool import A, LoadedModel, Loader, ModelPool, default_budget, load_chat
+from rushlight.service.drafting import Drafting, vocabulary_or_size_problem
+from rushlight.service.pool import (
+    A,
+    LoadedModel,
+    Loader,
+    LoadFailed,
+    ModelPool,
+    default_budget,
+    load_chat,
+)
 from rushlight.service.queue import EVERY_CACHE, Priority, Slot, WorkQueue
 
 if TYPE_CHECKING:
@@ -21,6 +31,7 @@ if TYPE_CHECKING:
     from numpy.typing import NDArray
 
     from rushlight.chat.session import Chat
+    from rushlight.engine.model import LanguageModel
     from rushlight.engine.speech.model import SpeechModel
     from rushlight.media.clips import Recording
 
@@ -44,6 +55,8 @@ class Service:
         self._on_change = on_change or (lambda: None)
         self._closed = False
         self.queue = WorkQueue()
+        self.drafting = Drafting()
+        """May be replaced at any time. Each pass of a turn reads it."""
         self.working: InstalledModel | None = None
         """The model that is loading or running now."""
 
@@ -221,13 +234,32 @@ class Service:
 
     @contextmanager
     def _lease(self, model: InstalledModel, slot: Slot) -> Iterator["Chat"]:
-        with self._running(model, slot), self._pool.lease(model, slot.cache) as chat:
+        with self._running(model, slot), ExitStack() as held:
+            chat, drafting = held.enter_context(self._pool.lease(model, slot.cache)), self.drafting
+            draft = drafting.model_for(model) if drafting.enabled else None
+            if draft and chat.runner.program.most_rows > 1:
+                chat.speculator.draft_with(self._borrow_draft(model, draft, slot, held))
+            else:
+                chat.speculator.draft_with(None)
+            chat.speculator.enabled = drafting.enabled
             self._on_change()
             chat.runner.before_call = partial(self._give_way, model, slot)
             try:
                 yield chat
             finally:
                 chat.runner.before_call = None
+
+    def _borrow_draft(
+        self, model: InstalledModel, draft: InstalledModel, slot: Slot, held: ExitStack
+    ) -> "LanguageModel | None":
+        """A reply is the same without its draft model, so one that is of no use is passed over."""
+        try:
+            if not (problem := vocabulary_or_size_problem(model, draft)):
+                return held.enter_context(self._pool.lend_draft(draft, slot))
+        except LoadFailed as error:
+            problem = str(error)
+        logging.getLogger(__name__).warning("No drafts from %s: %s", draft.name, problem)
+        return None
 
     @contextmanager
     def _running(self, model: InstalledModel, slot: Slot) -> Iterator[None]:

@@ -44,7 +44,7 @@ class Pupil:
     """Its logits depend on the cache alone. Where an answer has "?", any letter is as likely."""
 
     rewind, media, memory, weights_memory = "position", None, 0, 0
-    depends_on_chunks = False
+    depends_on_chunks, most_rows = False, 1
 
     def __init__(self, tokenizer, answers, spoil, contract):
         self.tokenizer, self.answers, self.spoil = tokenizer, ANSWERS | answers, spoil

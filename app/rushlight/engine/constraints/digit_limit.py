@@ -33,6 +33,9 @@ class DigitLimit:
             self._tail = (self._tail + written)[-_REMEMBERED_BYTES:]
         return moved
 
+    def forced(self) -> list[int]:
+        return self._matcher.forced()
+
     def mask(self) -> Mask:
         mask = self._matcher.mask()
         # Digits inside a string are told by what else may follow them.

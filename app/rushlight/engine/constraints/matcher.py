@@ -52,6 +52,11 @@ class Matcher:
         self._spend(thread_time() - began - _SECONDS_PER_TOKEN * len(tokens))
         return True
 
+    def forced(self) -> list[int]:
+        """The next tokens, as far as the grammar leaves no choice of text."""
+        tokens: list[int] = self._inner.compute_ff_tokens()
+        return tokens
+
     def copy(self) -> "Matcher":
         return Matcher(self._inner.deep_copy(), self._words)
 

@@ -30,6 +30,10 @@ _DTYPES = {
 }
 
 
+def code_of(dtype: str) -> int | None:
+    return next((code for code, (name, _) in _DTYPES.items() if name == dtype), None)
+
+
 def dtype_of(code: int) -> tuple[str, int]:
     """The name, and the bytes of one element."""
     return _DTYPES.get(code, (f"number {code}", 1))

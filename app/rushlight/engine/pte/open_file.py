@@ -81,14 +81,15 @@ class StoredFile:
     def __init__(self, path: Path) -> None:
         self.path = path
         file = OpenFile(path)
-        self.version, self._opened = file.version, weakref.ref(file)
+        self.version, self._opened = file.version, [weakref.ref(file)]
+        """In a list, so that copies of this object share the open file."""
         self.size = self.version[0]
 
     def open(self) -> OpenFile:
-        file = self._opened() or OpenFile(self.path)
+        file = self._opened[0]() or OpenFile(self.path)
         if file.version != self.version:
             raise FileChanged(self.path)
-        self._opened = weakref.ref(file)
+        self._opened[0] = weakref.ref(file)
         return file
 
     def read(self, part: ByteRange) -> bytes:

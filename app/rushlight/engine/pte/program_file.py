@@ -4,6 +4,7 @@ It runs nothing and imports no native code, so it is safe on any file and in any
 """
 
 import struct
+from copy import copy
 from functools import cached_property
 from pathlib import Path
 
@@ -47,9 +48,20 @@ class ProgramFile(StoredFile):
     def __init__(self, path: Path) -> None:
         super().__init__(path)
         program_size, segment_base = self._check_header(self.read_head(_HEADER.size))
-        self.flatbuffer = self.read(ByteRange(0, program_size))
-        self._root = FlatbufferTable.root(self.flatbuffer, path.name)
         self._graphs: dict[ByteRange, XnnpackGraph | None] = {}
+        self._read_program(self.read(ByteRange(0, program_size)), segment_base)
+
+    def with_program(self, flatbuffer: bytes) -> "ProgramFile":
+        """The file as it would be if it began with these bytes. They may cover only its own."""
+        changed = copy(self)
+        vars(changed).pop("named_data", None)
+        changed.data_files = self.data_files
+        changed._read_program(flatbuffer, self._check_header(flatbuffer[: _HEADER.size])[1])
+        return changed
+
+    def _read_program(self, flatbuffer: bytes, segment_base: int) -> None:
+        self.flatbuffer = flatbuffer
+        self._root = FlatbufferTable.root(flatbuffer, self.path.name)
         self.segments = [
             ByteRange(
                 segment_base + segment.number(fbs.DataSegmentSlots.OFFSET, "Q"),

@@ -1,6 +1,7 @@
 """One method of a `.pte` file: its values, instructions and delegates."""
 
 import math
+from collections.abc import Iterator
 from functools import cached_property
 from typing import Protocol
 
@@ -47,6 +48,10 @@ class ProgramMethod:
         self.arena_sizes: tuple[int, ...] = plan.numbers(slots.NON_CONST_BUFFER_SIZES, "q")[1:]
         if not all(0 <= size <= _LARGEST_ARENA for size in self.arena_sizes):
             raise plan.damaged()
+
+    @property
+    def table(self) -> FlatbufferTable:
+        return self._plan
 
     @property
     def inputs(self) -> list[Value]:
@@ -102,6 +107,12 @@ class ProgramMethod:
             for chain in self._plan.tables(fbs.ExecutionPlanSlots.CHAINS)
             for step in chain.tables(fbs.ChainSlots.INSTRUCTIONS)
         ]
+
+    def instructions_from_the_end(self) -> Iterator[tuple[int, Instruction]]:
+        """Each with its number, read only when it is reached. None if it has several chains."""
+        chains, slot = self._plan.tables(fbs.ExecutionPlanSlots.CHAINS), fbs.ChainSlots.INSTRUCTIONS
+        for number in reversed(range(chains[0].length(slot) if len(chains) == 1 else 0)):
+            yield number, self._instruction(chains[0].table_at(slot, number))
 
     def value(self, index: int) -> Value:
         if index not in self._values:

@@ -57,6 +57,7 @@ class OperatorSlots:
 class BackendDelegateSlots:
     ID = 0
     PROCESSED = 1
+    COMPILE_SPECS = 2
 
 
 class BackendDelegateDataReferenceSlots:

@@ -1,51 +1,62 @@
-"""The logits after any token of a call, where the decoder returns only the last one's."""
+"""The logits after any token of a call, from the hidden rows that the decoder has left."""
 
+import logging
 from collections.abc import Iterator, Sequence
-from functools import cached_property
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from rushlight.engine import _native
 from rushlight.engine.method import LoadedMethod
-from rushlight.engine.pte.contract import HEAD, HIDDEN_STATES, Contract
+from rushlight.engine.pte.contract import HEAD, Contract
+from rushlight.engine.pte.head_split import split_head
+from rushlight.engine.pte.open_file import FileChanged
 from rushlight.engine.pte.program_file import ProgramFile
-from rushlight.engine.pte.records import Placement, TensorSpec
+from rushlight.engine.pte.records import TensorSpec
+from rushlight.errors import RushlightError
 
 
 class Head:
-    """Runs a built file's `HEAD` on rows that the decoder has left in its memory."""
+    """The final norm and the head, as a method of their own."""
 
     def __init__(
-        self, file: ProgramFile, decoder: LoadedMethod, hidden: Placement, rows: TensorSpec
+        self, method: LoadedMethod, taken: TensorSpec, decoder: LoadedMethod, hidden: TensorSpec
     ) -> None:
-        self._file, self._decoder, self._hidden = file, decoder, hidden
-        _, self._most_rows, self._width = rows.shape
+        assert hidden.placement
+        *self._batch, self._most_rows, width = taken.shape
+        self.method = method
+        self._hidden = decoder.memory(hidden.placement).view(hidden.dtype).reshape(-1, width)
+
+    def run(self, hidden: NDArray[Any]) -> NDArray[Any]:
+        """For a few rows, in the file's own type. The next call overwrites the result."""
+        logits = self.method.run([hidden.reshape(*self._batch, *hidden.shape[-2:])])[0]
+        return logits.reshape(logits.shape[-2:])
 
     def logits(self, rows: Sequence[int]) -> Iterator[NDArray[np.float32]]:
         """`rows` count the last call's tokens. Each block of results overwrites the last."""
-        hidden = self._decoder.memory(self._hidden).view(np.float32).reshape(1, -1, self._width)
         for first in range(0, len(rows), self._most_rows):
-            chosen = hidden.take(rows[first : first + self._most_rows], axis=1)
-            yield self._method.run([chosen])[0][0]
-
-    @cached_property
-    def _method(self) -> LoadedMethod:
-        return LoadedMethod(self._file, HEAD, sibling=self._decoder)
+            chosen = self._hidden.take(rows[first : first + self._most_rows], axis=0)
+            yield self.run(chosen).astype(np.float32, copy=False)
 
 
-def find_head(file: ProgramFile, contract: Contract, decoder: LoadedMethod) -> Head | None:
-    if HEAD not in file.methods:
-        return None
-    method, head = file.methods[contract.decoder], file.methods[HEAD]
-    values = map(method.value, range(method.value_count))
-    hidden = next(
-        (v for v in values if isinstance(v, TensorSpec) and v.name == HIDDEN_STATES), None
-    )
-    match hidden, head.inputs, head.outputs:
-        case (
-            TensorSpec("float32", (1, held, width), placement=Placement() as place),
-            [TensorSpec("float32", (1, most, taken), dynamic=True) as rows],
-            [TensorSpec("float32", (1, _, contract.vocabulary))],
-        ) if held >= contract.chunk and most > 0 and taken == width > 0:
-            return Head(file, decoder, place, rows)
-    return None
+def load_decoder(
+    file: ProgramFile, contract: Contract, progress: _native.Progress | None
+) -> tuple[LoadedMethod, Head | None]:
+    """With a head, the decoder returns hidden rows in place of logits."""
+    if split := split_head(file, contract):
+        decoder = LoadedMethod(split.decoder, contract.decoder, progress=progress)
+        taken = split.head.methods[HEAD].inputs[0]
+        assert isinstance(taken, TensorSpec)
+        try:
+            head = Head(LoadedMethod(split.head, HEAD, decoder), taken, decoder, split.hidden)
+            if split.head is not file:
+                list(head.logits([0, 0]))  # No exporter has promised that it takes several rows.
+        except FileChanged:
+            raise
+        except RushlightError as error:
+            logging.getLogger(__name__).warning("The head stays in the decoder: %s", error)
+        else:
+            return decoder, head
+        del decoder
+    return LoadedMethod(file, contract.decoder, progress=progress), None

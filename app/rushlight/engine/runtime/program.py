@@ -22,6 +22,9 @@ from rushlight.errors import RushlightError
 Logits = NDArray[np.float32]
 Rewind = Literal["position", "snapshot", "replay"]
 
+# Beyond this, a call costs about as much for each token as prefill does.
+_MOST_ROWS = 16
+
 
 class Program(Protocol):
     contract: Contract
@@ -33,6 +36,10 @@ class Program(Protocol):
     """Gives the negative ids that stand for pictures and sound among the tokens."""
     head: Head | None
     """Gives the logits after any token of the last call, if the file allows that."""
+    most_rows: int
+    """The most tokens that `forward_rows` takes. With one, the model cannot check drafts."""
+    id_limit: int
+    """A call takes the ids below this."""
     weights_memory: int
     """In bytes, shared with the model's other sequences."""
     cancel: Event | None
@@ -50,6 +57,9 @@ class Program(Protocol):
 
     def forward(self, tokens: Sequence[int], position: int) -> Logits:
         """The logits after the last token. The caller may overwrite them; the next call does."""
+
+    def forward_rows(self, tokens: Sequence[int], position: int, rows: int) -> Logits:
+        """The logits after each of the last `rows` tokens, in an array of the caller's own."""
 
     def reset(self) -> None: ...
 
@@ -83,9 +93,11 @@ class LoadedProgram:
         self.rewind: Rewind = "replay"
         if state.rewinds_by_position:
             self.rewind = "position"
-        elif state.is_restorable and sum(p.size for p in state.carried) <= snapshots.LARGEST:
+        elif snapshots.can_hold(state):
             self.rewind = "snapshot"
         self.depends_on_chunks = state.rounds_cache
+        self.most_rows = 1 if weights.why_no_drafts else min(contract.chunk, _MOST_ROWS)
+        self.id_limit = weights.id_limit
         self.allow_half_cache(True)
         self.reset()
 
@@ -100,17 +112,28 @@ class LoadedProgram:
         self._state.copy_from(other._state, positions)
 
     def forward(self, tokens: Sequence[int], position: int) -> Logits:
+        with self._weights.decoder.lock:
+            _widen(self._last_logits(tokens, position, 1)[0], self._logits)
+        return self._logits
+
+    def forward_rows(self, tokens: Sequence[int], position: int, rows: int) -> Logits:
+        logits = np.empty((rows, self.contract.vocabulary), np.float32)
+        with self._weights.decoder.lock:
+            _widen(self._last_logits(tokens, position, rows), logits)
+        return logits
+
+    def _last_logits(self, tokens: Sequence[int], position: int, rows: int) -> NDArray[Any]:
+        """A view of the method's own memory. Needs the decoder's lock."""
         self._check(tokens, position)
         ids = np.array([tokens], np.int64)
         count = len(tokens) if self.contract.position_per_token else 1
         positions = np.arange(position, position + count, dtype=np.int64)
         decoder, embedding = self._weights.decoder, self._weights.embedding
-        with decoder.lock:
-            rows = embedding.embed(ids, self.media) if embedding and self.media else [ids]
-            self._state.switch_in(position + len(tokens))
-            output, *_ = decoder.method.run([*rows, positions], self.cancel)
-            _widen(output.reshape(-1, self.contract.vocabulary)[-1], self._logits)
-        return self._logits
+        taken = embedding.embed(ids, self.media) if embedding and self.media else [ids]
+        self._state.switch_in(position + len(tokens))
+        output, *_ = decoder.method.run([*taken, positions], self.cancel)
+        last = output.reshape(-1, output.shape[-1])[-rows:]
+        return self.head.run(last) if self.head else last
 
     def reset(self) -> None:
         self._state.reset(half_caches=self._half_cache)
@@ -137,7 +160,7 @@ class LoadedProgram:
             raise RushlightError(
                 f"{len(tokens)} tokens at position {position} do not fit a context of {context}."
             )
-        limit = self._weights.id_limit
+        limit = self.id_limit
         for token in (min(tokens), max(tokens)):
             if token >= limit or (token < 0 and not self.media):
                 raise RushlightError(f"The model has no token {token}: it has {limit}.")

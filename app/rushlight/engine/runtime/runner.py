@@ -9,6 +9,7 @@ from weakref import WeakSet
 
 from rushlight.engine.method import CallStopped
 from rushlight.engine.runtime.program import Logits, Program
+from rushlight.engine.runtime.read_ahead import ReadAhead
 from rushlight.engine.runtime.saved_caches import SavedCache, SavedCaches
 from rushlight.engine.runtime.snapshots import Snapshots
 from rushlight.errors import RushlightError
@@ -34,6 +35,20 @@ _HEADER_TOKENS = 12
 
 class DecodeSampler(Protocol):
     def sample(self, logits: Logits) -> int: ...
+
+
+class Drafter(Protocol):
+    """Guesses tokens for the decode loop, and hears how that goes."""
+
+    def sampled(self, token: int) -> None: ...
+
+    def propose(self, most: int, replayed: int | None) -> Sequence[int]:
+        """Up to `most` tokens that may follow the last one sampled.
+
+        The call also reads `replayed` earlier tokens again. None says that no call ever has to.
+        """
+
+    def called(self, rows: int, drafted: int, seconds: float) -> None: ...
 
 
 class RunnerGroup:
@@ -82,6 +97,12 @@ class SequenceRunner:
         self._as_stock = False
         self._snapshots = Snapshots(spacing=max(self.chunk, _SMALLEST_CHUNK))
         self._logits: Logits | None = None
+        self._ahead = ReadAhead(program, self.chunk)
+
+    @property
+    def takes_drafts(self) -> bool:
+        """Whether a call can check guesses, and a wrong one be taken back exactly and cheaply."""
+        return self.program.most_rows > 1 and self.chunk > 1 and not self._as_stock
 
     @property
     def logits(self) -> Logits:
@@ -116,7 +137,7 @@ class SequenceRunner:
         wanted = prompt[:-1]
         others = [other for other in self.group or () if self._can_copy(other)]
         if others:
-            self._wait_for_model()  # Then none of them is in a call.
+            self.wait_for_model()  # Then none of them is in a call.
         with self._lock:
             shared = _common_prefix(self.tokens, wanted)
             if len(self.tokens) - shared >= _WORTH_SAVING:
@@ -151,6 +172,7 @@ class SequenceRunner:
         """Goes back to `position`, or further where only that is exact."""
         with self._lock:
             self._logits = None
+            self._ahead.drop_guesses()
             if (position := self._exact_rewind(position)) == len(self.tokens):
                 return
             if position <= 0:
@@ -159,19 +181,26 @@ class SequenceRunner:
             self._snapshots.drop_after(position)
             if self.program.rewind == "snapshot":
                 self.program.restore(self._snapshots[position])
+            self._ahead.clear()
             del self.tokens[position:]
             self._exact = position
 
     def move_position(self, position: int) -> None:
         """Goes back inexactly: any state but a positional cache keeps what the tokens left."""
         with self._lock:
+            self._ahead.drop_guesses()
             del self.tokens[position:]
             self._exact = len(self.tokens)
             self._snapshots.clear()
 
+    def wait_for_model(self) -> None:
+        if self._before_call:
+            self._before_call()
+
     def force(self, token: int) -> None:
         """One decode step whose token is given."""
-        self._feed([token])
+        self.wait_for_model()
+        self._forward([token])
 
     def reset(self) -> None:
         with self._lock:
@@ -179,6 +208,7 @@ class SequenceRunner:
             self.tokens.clear()
             self._exact = 0
             self._snapshots.clear()
+            self._ahead.clear()
             self._logits = None
 
     def close(self) -> None:
@@ -192,7 +222,7 @@ class SequenceRunner:
         pause = len(tokens) - _HEADER_TOKENS if self.program.rewind == "snapshot" else 0
         done = 0
         while done < len(tokens) and not cancel.is_set():
-            self._wait_for_model()
+            self.wait_for_model()
             size = min(self._paced_chunk or self.chunk, self.chunk) - len(self.tokens) % self._grid
             end = min(done + size, pause if done < pause and self._grid == 1 else len(tokens))
             if done == 0 or done <= pause < end:
@@ -211,18 +241,29 @@ class SequenceRunner:
             yield done
 
     def generate(
-        self, sampler: DecodeSampler, end_ids: Container[int], cancel: Event, max_tokens: int | None
+        self,
+        sampler: DecodeSampler,
+        end_ids: Container[int],
+        cancel: Event,
+        max_tokens: int | None,
+        drafter: Drafter | None = None,
     ) -> Iterator[int | Ending]:
-        """Yields each token of the reply, and last why it ended. An end token is never yielded."""
+        """Yields each token of the reply, and last why it ended. An end token is never yielded.
+
+        A drafter changes only how many calls that takes. Every token is sampled in its turn, and a
+        guess joins `tokens` only once it has been sampled, so the caller may leave at any step.
+        """
         room = self.program.contract.context - len(self.tokens)
         token = None
-        for _ in range(room if max_tokens is None else min(room, max_tokens)):
-            if token is not None and not cancel.is_set():
-                self._feed([token])
+        for later in reversed(range(room if max_tokens is None else min(room, max_tokens))):
+            if token is not None and not cancel.is_set() and not self._take_checked(token):
+                self._decode(token, drafter, later, end_ids)
             if cancel.is_set():
                 yield "cancelled"
                 return
             token = self._sample(sampler)
+            if drafter:
+                drafter.sampled(token)
             if token in end_ids:
                 yield "stop"
                 return
@@ -276,7 +317,7 @@ class SequenceRunner:
                     self.reset()
                     self.program.copy_from(other.program, position)
                     self.tokens += other.tokens
-                    self._exact = other._exact
+                    self._exact, self._ahead.resume = other._exact, other._ahead.resume
                     self._snapshots.copy_from(other._snapshots)
                     self.rewind(position)
                     return
@@ -320,23 +361,39 @@ class SequenceRunner:
         except RuntimeError as error:
             raise RushlightError(f"Cannot choose a token: {error}.") from error
 
-    def _wait_for_model(self) -> None:
-        if self._before_call:
-            self._before_call()
-
-    def _feed(self, tokens: Sequence[int]) -> None:
-        self._wait_for_model()
-        self._forward(tokens)
-
-    def _forward(self, tokens: Sequence[int], cancel: Event | None = None) -> None:
+    def _take_checked(self, token: int) -> bool:
+        """Moves over `token` without a call, if the last one has read it as a guess."""
         with self._lock:
-            start = len(self.tokens)
+            self._logits = self._ahead.take(token)
+            if self._logits is not None:
+                self._append([token])
+            return self._logits is not None
+
+    def _decode(
+        self, token: int, drafter: Drafter | None, most: int, end_ids: Container[int]
+    ) -> None:
+        """One call, which also checks up to `most` guesses at what follows `token`."""
+        self.wait_for_model()
+        if not drafter or not self.takes_drafts:
+            self._forward([token])
+            return
+        program, replayed = self.program, self._ahead.to_replay(len(self.tokens))
+        most = min(most, min(program.most_rows, self.chunk) - replayed - 1)
+        proposed = drafter.propose(most, replayed if program.rewind == "snapshot" else None)
+        guesses = list(takewhile(lambda t: t < program.id_limit and t not in end_ids, proposed))
+        began = perf_counter()
+        self._forward([token], guesses=guesses)
+        drafter.called(replayed + 1 + len(guesses), len(guesses), perf_counter() - began)
+
+    def _forward(
+        self, tokens: Sequence[int], cancel: Event | None = None, guesses: Sequence[int] = ()
+    ) -> None:
+        with self._lock:
             if self._grid > 1 or self._since_snapshot >= self._snapshots.spacing:
                 self._take_snapshot()
             self._logits, self.program.cancel = None, cancel
             try:
-                self._logits = self.program.forward(tokens, start)
-                self.tokens.extend(tokens)
+                self._logits = self._ahead.call(self.tokens, tokens, guesses)
             except CallStopped:
                 raise
             except BaseException:
@@ -345,14 +402,21 @@ class SequenceRunner:
                 raise
             finally:
                 self.program.cancel = None
-            if start == self._exact and len(self.tokens) % self._grid == 0:
-                self._exact = len(self.tokens)
+            self._append(tokens)
+
+    def _append(self, tokens: Sequence[int]) -> None:
+        start = len(self.tokens)
+        self.tokens.extend(tokens)
+        if start == self._exact and len(self.tokens) % self._grid == 0:
+            self._exact = len(self.tokens)
 
     def _take_snapshot(self, *, landmark: bool = False) -> None:
         """If the model needs them, and this is a position that a rewind may return to."""
         with self._lock:
             position = len(self.tokens)
-            if self.program.rewind == "snapshot" and 0 < position == self._exact:
+            if self._ahead.resume:
+                self._snapshots.add(*self._ahead.resume, landmark=landmark)
+            elif self.program.rewind == "snapshot" and 0 < position == self._exact:
                 taken = self._snapshots.latest(position) == position
                 snapshot = self._snapshots[position] if taken else self.program.save()
                 self._snapshots.add(position, snapshot, landmark=landmark)

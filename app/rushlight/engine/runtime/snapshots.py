@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from rushlight.engine.method import Snapshot
+from rushlight.engine.pte.state import MethodState
 
 BUDGET = 256 << 20
 LARGEST = BUDGET // 4
@@ -11,6 +12,10 @@ LARGEST = BUDGET // 4
 # As far as the budget allows, there are this many, and two more for each `spacing` positions.
 _SPARE = 64
 _MOST_LANDMARKS = 16
+
+
+def can_hold(state: MethodState) -> bool:
+    return state.is_restorable and sum(place.size for place in state.carried) <= LARGEST
 
 
 class Snapshots:

@@ -1,13 +1,13 @@
 """The part of a loaded file that all its sequences share."""
 
 from rushlight.engine import _native
-from rushlight.engine.method import LoadedMethod
 from rushlight.engine.multimodal.encoders import Encoders
 from rushlight.engine.multimodal.input_embedding import InputEmbedding
 from rushlight.engine.pte.contract import EMBEDDING, Contract
 from rushlight.engine.pte.program_file import ProgramFile, ProgramMethod
 from rushlight.engine.pte.records import TensorSpec
-from rushlight.engine.runtime.head import find_head
+from rushlight.engine.runtime.draft_support import why_no_drafts
+from rushlight.engine.runtime.head import load_decoder
 from rushlight.engine.runtime.sequence_state import SharedDecoder
 
 
@@ -18,15 +18,15 @@ class Weights:
         self, file: ProgramFile, contract: Contract, progress: _native.Progress | None = None
     ) -> None:
         self.contract = contract
-        method = LoadedMethod(file, contract.decoder, progress=progress)
+        method, self.head = load_decoder(file, contract, progress)
         self.decoder = SharedDecoder(method)
         takes_embeddings = contract.kind != "text"
         self.embedding = InputEmbedding(file) if takes_embeddings else None
         self.encoders = Encoders(file, contract) if takes_embeddings else None
-        self.head = find_head(file, contract, method)
+        self.why_no_drafts = why_no_drafts(file, contract, method.state, has_head=bool(self.head))
         takes_ids = file.methods[EMBEDDING if takes_embeddings else contract.decoder]
         self.id_limit = min([contract.vocabulary, *_embedding_rows(takes_ids)])
-        self.is_quantized = method.is_quantized
+        self.is_quantized = method.is_quantized or bool(self.head and self.head.method.is_quantized)
         self.memory = file.total_size
         """In bytes. Packing keeps a weight's size, and mapped tables count whole."""
         origin = (each for part in file.parts for each in (part.path.resolve(), *part.version))

@@ -63,6 +63,7 @@ _COLUMNS: tuple[tuple[str, Callable[[RequestRecord], str], str], ...] = (
     ("Total", lambda r: _figure(r.total_s, "{:.2f} s"), "000.00 s"),
 )
 _TIME, _ROUTE, _MODEL, _STATUS, _FIRST_FIGURE = range(5)
+_SPEED = len(_COLUMNS) - 2
 
 
 class RequestRows(QAbstractTableModel):
@@ -97,7 +98,8 @@ class RequestRows(QAbstractTableModel):
             return _alignment(place)
         if role == _Role.ToolTipRole:
             status = f"{record.status or ''} {record.error}".strip()
-            return {_ROUTE: record.route, _MODEL: record.model, _STATUS: status}.get(place)
+            tips = {_ROUTE: record.route, _MODEL: record.model, _STATUS: status}
+            return (tips | {_SPEED: record.about_drafts}).get(place)
         if role == _Role.ForegroundRole and place in (_TIME, _MODEL):
             return QColor(colors().muted)
         if role == _Role.ForegroundRole and place == _STATUS:

@@ -147,6 +147,8 @@ def _details(generation: Generation | None) -> str:
             f"Read {counted(timings.prefill_tokens, 'token')} at "
             f"{timings.prefill_tokens_per_s:,.0f} tokens/s; {timings.cached_tokens:,} were cached",
         ]
+    if timings.about_drafts:
+        lines.append(timings.about_drafts)
     if timings.encoded_items:
         lines.append(
             f"Encoded {counted(timings.encoded_items, 'attachment')} in {timings.encode_s:.2f} s"

@@ -1,0 +1,1 @@
+"""Guesses at the next tokens of a reply, which the model checks several at a time."""
