@@ -26,6 +26,7 @@ from rushlight.models.store.records import (
 from tests.fuzz.mutations import change_json
 from tests.fuzz.target import Target
 from tests.support.exchange import import_chat, json_of, markdown_of
+from tests.support.foreign_chats import JAN_MESSAGES, gpt_talk, llama_chat, studio_chat, webui_chat
 from tests.support.tiny import FIXTURES
 
 _LISTED = [
@@ -77,6 +78,8 @@ def chats(folder):
     exported = ExportedChat(settings=settings, messages=messages, files={notes.digest: b"Notes"})
     released = (FIXTURES / "stored/1/export.json").read_bytes()
     seeds = [msgspec.json.encode(exported), released, json.dumps(_LISTED).encode()]
+    foreign = [gpt_talk("a", "b")], [webui_chat()], llama_chat(), studio_chat(), JAN_MESSAGES
+    seeds += (json.dumps(each).encode() for each in foreign)
     return Target(read, seeds, change_json)
 
 

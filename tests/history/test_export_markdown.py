@@ -75,6 +75,9 @@ def test_a_messages_headings_go_below_its_speaker():
         ("&lt;b&gt; and \\<b>", "&lt;b&gt; and <b>"),
         ("[a]: https://example.org", "[a]: https://example.org"),
         ("<xsl:template>", "<xsl:template>"),
+        ("> > a\n\t# <b>", "> > a\n\t# <b>"),
+        ("2.\n    \n    <b>", "2.\n    \n    <b>"),
+        (">" * 300, ">" * 300),
         ("- " * 30 + "<b>\n\n```", "- " * 30 + "<b>\n\n```"),
     ],
 )

@@ -23,6 +23,7 @@ _ENTITY = r"&(?=#?\w{1,32};)"
 # Not `a<b$` in a formula, nor `<https://…>`.
 _TAG = r"<(?=[!?/]|(?!mailto:)[A-Za-z][A-Za-z0-9-]*(?:[\s/>]|:(?!//)|$))"
 _HTML = re.compile(f"{_TAG}|{_ENTITY}")
+_HARM = re.compile(f"{_TAG}|```|~~~")
 _OUTSIDE_CODE = re.compile(rf"\\?(?:{_TAG}|{_ENTITY})|\\.|`")
 _SPAN = re.compile(r"\\.|(`{1,16})(?!`)(.{0,2000}?[^`\n])\1(?!`)|`+")
 _UNCLEAR_LINK = re.compile(r"""\]\((?![^\s()<>"'\\]*\))""")
@@ -45,19 +46,18 @@ def fenced(text: str, language: str = "") -> str:
 
 
 def contained(text: str) -> str:
+    """Text whose structure is in doubt goes whole into a fence."""
     lines = re.split("\r\n?|\n", text.replace("\0", "\ufffd").rstrip("\r\n"))
     tokens = _blocks(lines)
-    if tokens and tokens[-1].type == "fence":
-        lines.append(tokens[-1].markup)
-    if lowered := _with_lower_headings(lines, tokens[:-3] if _has_ended(tokens) else tokens):
-        lines = lowered
-    if lowered or not _has_ended(tokens):
-        tokens = _blocks(lines)
-    code = _code_lines(tokens)
-    has_table = bool(code) and "|" in text
-    if not _has_ended(tokens) or (has_table and code != _code_lines(_blocks(lines, _WITH_TABLES))):
-        # Nested too deep to follow, or its code depends on whether the renderer knows tables.
+    if not _is_read_alike(lines, tokens):
         return fenced(text)
+    if tokens[-1].type == "fence":
+        lines.append(tokens[-1].markup)
+        tokens = _blocks(lines)
+    if lowered := _with_lower_headings(lines, tokens[:-3]):
+        lines, tokens = lowered, _blocks(lowered)
+        if not _is_read_alike(lines, tokens) or _with_lower_headings(lines, tokens[:-3]):
+            return fenced(text)
     for token in tokens[:-3]:
         if token.type == "inline" and token.map:
             start, end = token.map
@@ -72,10 +72,20 @@ def _blocks(lines: Sequence[str], parser: MarkdownIt = _PLAIN) -> list[Token]:
     return parser.parse("\n".join(lines) + _PROBE)
 
 
-def _has_ended(tokens: Sequence[Token]) -> bool:
-    """Whether the heading after the text stands alone, and the parser passed over nothing."""
-    deepest = _PLAIN.options["maxNesting"] - 1
-    return tokens[-1].type == "heading_close" and all(each.level < deepest for each in tokens)
+def _is_read_alike(lines: Sequence[str], tokens: Sequence[Token]) -> bool:
+    """Whether every renderer finds its code where this parser does."""
+    if any(each.level >= _PLAIN.options["maxNesting"] - 1 for each in tokens):
+        return False
+    text = "\n".join(lines)
+    if not _HARM.search(text):
+        return True
+    for before, token in pairwise(tokens):
+        start = token.map[0] if token.map else 0
+        if token.type == "code_block" and start and lines[start - 1].strip(" \t>"):
+            return False  # To some it is more of a quoted paragraph.
+        if before.type == "list_item_open" and token.type == "list_item_close":
+            return False  # To some, an indented line after a blank one is still in the empty item.
+    return "|" not in text or _code_lines(tokens) == _code_lines(_blocks(lines, _WITH_TABLES))
 
 
 def _code_lines(tokens: Sequence[Token]) -> list[list[int] | None]:
@@ -95,13 +105,13 @@ def _with_lower_headings(lines: Sequence[str], tokens: Sequence[Token]) -> list[
         if heading.markup[0] == "#":
             lowered[start] = lines[start].replace(heading.markup, marks, 1)
             continue
-        blank = lines[end - 1].rstrip(" \t=-")
+        margin = lines[end - 1].rstrip().rstrip("=-")
         if end - start == 2:
             before, _, after = lines[start].rpartition(words.content)
-            lowered[start:end] = f"{before}{marks} {words.content}{after}", blank
+            lowered[start:end] = f"{before}{marks} {words.content}{after}", margin.rstrip()
         else:
-            lowered[end - 1] = f"{blank}\n{lines[end - 1]}"
-    return "\n".join(lowered).split("\n")
+            lowered[end - 1] = f"{margin}***"
+    return lowered
 
 
 def _without_html(paragraph: str) -> str:
