@@ -159,7 +159,7 @@ def test_a_list_of_messages_imports(store, load, document, encoding):
 @pytest.mark.parametrize(
     ("data", "cause"),
     [
-        (b"", "not JSON"),
+        (b"", "empty"),
         (b'[{"role": "user",', "line 1"),
         ('[{"role": "user", "content": "é"}]'.encode("cp1252"), "not Unicode"),
         (b'[{"role": "user", "content": "\\ud800"}]', "not Unicode"),

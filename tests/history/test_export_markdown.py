@@ -106,6 +106,12 @@ def test_whatever_is_written_anywhere_stays_in_its_place_as_text(first, second):
         assert len(speakers(tree)) == len(expected) and tree[-1].text == "The end"
 
 
+def test_a_summary_is_headed_as_one(store):
+    made = Generation("m", model_label="Tiny")
+    store.add_message(chat := store.create_chat(), None, "summary", "So far", generation=made)
+    assert speakers(page(markdown_of(store, chat)))[1:] == ["Summary"]
+
+
 def test_a_files_name_stays_text(store):
     item = attach_bytes(b"Notes", "<b>*a*\n# b.txt")
     store.add_message(chat := store.create_chat(), None, "user", "See", attachments=(item,))

@@ -7,7 +7,15 @@ from hypothesis import strategies as st
 from rushlight.history.database import Database
 from rushlight.history.store import Store
 from tests.support.exchange import import_all, json_of, outline, write_json, write_zip
-from tests.support.foreign_chats import NOON, PICTURE, gpt_chat, gpt_node, gpt_picture, gpt_talk
+from tests.support.foreign_chats import (
+    NOON,
+    PICTURE,
+    gpt_chat,
+    gpt_node,
+    gpt_picture,
+    gpt_talk,
+    studio_chat,
+)
 
 GROWN = "Added to 1 chat that had grown."
 SAME = "Nothing was added. 1 chat was here already."
@@ -84,6 +92,12 @@ def test_an_old_export_does_not_bring_back_a_draft_that_was_sent(store, add_chat
     store.hold_draft(chat, "")
     store.add_message(chat, store.branch(chat)[-1], "user", "More?")
     assert (import_all(store, tmp_path / "old.json").summary, store.draft(chat)) == (SAME, "")
+
+
+def test_a_later_draft_replaces_its_own_beginning_and_joins_any_other(store, load):
+    for later, (draft, expected) in enumerate([("A", "A"), ("And", "And"), ("Or", "Or\n\nAnd")]):
+        load(studio_chat() | {"clientInput": draft, "userLastMessagedAt": NOON + 99 + later})
+        assert (store.draft(only_chat(store).id), store.has_unsaved_text) == (expected, False)
 
 
 @settings(max_examples=40)

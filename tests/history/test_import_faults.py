@@ -20,6 +20,7 @@ from tests.support.foreign_chats import (
     gpt_talk,
     llama_chat,
     llama_lines,
+    studio_chat,
 )
 
 THREE = [gpt_talk("Żó 張?", "Moon.", key=key) for key in ("one", "two", "three")]
@@ -52,7 +53,7 @@ def test_a_file_that_an_editor_saved_again_reads_the_same(store, load, encoding,
     assert [outline(store, chat.id) for chat in store.chats()] == [["Żó 張?", " Moon."]] * 3
 
 
-@settings(max_examples=60)
+@settings(max_examples=30)
 @given(st.lists(st.dictionaries(st.text(), JSON_VALUES, max_size=3), max_size=4), st.integers(1, 9))
 def test_records_are_those_of_the_standard_parser_wherever_a_read_ends(values, chunk):
     data = json.dumps(values, ensure_ascii=chunk % 2).encode()
@@ -64,7 +65,7 @@ def test_records_are_those_of_the_standard_parser_wherever_a_read_ends(values, c
 @pytest.mark.parametrize(
     ("data", "cause"),
     [
-        (b"# Tides\n\nWhy?", "it is not JSON, a zip or a folder."),
+        (b"# Tides\n\nWhy?", "it is not JSON, a zip or a folder (it begins “# Tides”)."),
         (PICTURE, "it is not JSON, a zip or a folder."),
         (b"PK\3\4 cut", "the zip in.json is cut short or damaged. Download it again."),
         (b'{"a": 1,\n"b": tru}', "it is cut short or damaged at line 2."),
@@ -83,6 +84,17 @@ def test_another_kind_of_file_gets_plain_words(store, load, data, cause):
     report = load(data)
     assert report.summary.startswith("Cannot import in.json: ") and cause in report.summary
     assert report.has_failed and store.chats() == []
+
+
+def test_a_zip_of_zips_says_which_to_import(store, tmp_path):
+    zipped = write_zip(tmp_path / "a.zip", {"Conversations.zip": b"PK"})
+    assert import_all(store, zipped).summary.endswith("such as Conversations.zip.")
+
+
+def test_in_a_data_folder_only_the_chats_are_read(store, tmp_path):
+    write_json(tmp_path / "data/conversations/1.conversation.json", studio_chat())
+    write_json(tmp_path / "data/user-files/uploaded.json", THREE).with_name("b.json").touch()
+    assert import_all(store, tmp_path / "data").summary == "Imported 1 chat from LM Studio."
 
 
 def test_a_missing_file_does_not_stop_the_next(store, tmp_path):

@@ -42,7 +42,7 @@ GPT = gpt_chat(
     update_time=NOON + 9,
     is_starred=True,
 )
-JAN = {"threads/j1/thread.json": JAN_THREAD}
+JAN = {"threads/j1/thread.json": JAN_THREAD, "threads/new/messages.jsonl": b""}
 LOOKUP = Round("", "Hm.", (ToolInvocation(ToolCall("sky", {"city": "Łódź"}), "done", "high"),))
 ARGUMENTS = '{"city": "Łódź"}'
 CALLS = [{"id": "c", "type": "function", "function": {"name": "sky", "arguments": ARGUMENTS}}]

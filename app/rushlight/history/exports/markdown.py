@@ -15,7 +15,9 @@ def to_markdown(chat: ChatSnapshot) -> Iterator[bytes]:
     if chat.settings.system_prompt:
         sections += ["## System", contained(chat.settings.system_prompt)]
     for message in (chat.messages[key] for key in chat.branch):
-        model = message.generation and message.generation.model_label
+        model = (
+            message.role == "assistant" and message.generation and message.generation.model_label
+        )
         sections.append(f"## {literal(model or message.role.capitalize())}")
         for item in message.attachments:
             sections += [f"Attached: {literal(item.name)}", _quoted(item.transcript or "")]

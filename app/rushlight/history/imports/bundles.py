@@ -64,7 +64,6 @@ class Bundle:
     files: dict[PurePosixPath, BundledFile]
     candidates: list[BundledFile]
     """Those that may hold chats."""
-    is_one_file: bool = False
 
 
 @contextmanager
@@ -98,7 +97,7 @@ def _listed(path: Path, zips: ExitStack) -> Bundle:
     files = [_on_disk(each, PurePosixPath(each.name)) for each in beside if _is_plain_file(each)]
     if len(files) == len(pair):
         named = files[-1]
-    return Bundle({each.path: each for each in files}, [named], is_one_file=True)
+    return Bundle({each.path: each for each in files}, [named])
 
 
 def _bundle(listing: Iterator[BundledFile]) -> Bundle:

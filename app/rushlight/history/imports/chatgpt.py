@@ -72,6 +72,8 @@ def read(record: Fields, uploads: Uploads) -> ForeignChat:
         record.time("update_time"),
         pinned=bool(record.get("is_starred") or record.get("pinned_time")),
     )
+    is_in_project = record.text("gizmo_id").startswith("g-p-")
+    chat.left_out["Places in projects, whose names the export lacks"] += is_in_project
     nodes = {key: Fields(node) for key, node in record["mapping"].raw.items()}
     parents = {str(child): key for key in nodes for child in nodes[key].values("children")}
     for key, node in nodes.items():

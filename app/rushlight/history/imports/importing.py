@@ -11,9 +11,9 @@ from rushlight.history.errors import StoreError, UnreadableEntry
 from rushlight.history.exports.chat_file import ExportedChat
 from rushlight.history.imports.arrivals import ArrivingChat, ArrivingFolder, make_ready
 from rushlight.history.imports.bodies import Attach
-from rushlight.history.imports.bundles import Bundle, open_bundle, shown_name
+from rushlight.history.imports.bundles import open_bundle, shown_name
 from rushlight.history.imports.merging import Change, merge_chat, merge_folder
-from rushlight.history.imports.reading import OURS, PROGRAMS, ChatFinder, Fault, FoundChat
+from rushlight.history.imports.reading import OURS, ChatFinder, Fault, FoundChat
 from rushlight.history.imports.report import ImportReport
 from rushlight.history.work import ChatProgress, HistoryWork
 from rushlight.media.attach import attach_bytes
@@ -58,21 +58,17 @@ class _Import:
         name = shown_name(path)
         try:
             with open_bundle(path) as bundle:
-                if not self._take_bundle(bundle):
-                    raise RushlightError(
-                        "it holds no messages in a form that Rushlight knows. "
-                        f"It reads the chats of {PROGRAMS}, and lists of messages"
-                    )
+                self._take_found(ChatFinder(bundle, self._attach, self._on_read))
         except (Cancelled, StoreError):
             raise
         except RushlightError as error:
             self._note_fault(name, error)
         self._paths_done += 1
 
-    def _take_bundle(self, bundle: Bundle) -> bool:
-        self._bytes_read, self._bytes = 0, sum(each.size for each in bundle.candidates)
+    def _take_found(self, finder: ChatFinder) -> None:
+        self._bytes_read, self._bytes = 0, sum(each.size for each in finder.files)
         has_any, stored_at = False, time.monotonic()
-        for found in ChatFinder(bundle, self._attach, self._on_read).find():
+        for found in finder.find():
             has_any = True
             if isinstance(found, Fault):
                 self._note_fault(found.name, found.cause)
@@ -82,7 +78,8 @@ class _Import:
                 self._store_waiting()
                 stored_at = time.monotonic()
         self._store_waiting()
-        return has_any
+        if not has_any:
+            raise RushlightError(finder.why_none)
 
     def _queue(self, found: FoundChat) -> None:
         read = found.read
@@ -141,6 +138,8 @@ class _Import:
         elif isinstance(waiting.outcome, tuple):
             change, chat_id = waiting.outcome
             report.chat_ids[change].append(chat_id)
+            if change == "updated":
+                self._work.on_store_thread(self._work.store.flush)  # Its draft may be held.
             if change == "added" and found.source:
                 report.sources.add(found.source)
             for kind, count in (+found.left_out).items() if change != "unchanged" else ():

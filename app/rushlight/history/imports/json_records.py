@@ -12,16 +12,18 @@ from typing import IO, Any
 
 from rushlight.errors import RushlightError
 
-_CHUNK_BYTES = 1 << 20
+_CHUNK_BYTES = 1 << 18
 # A fault this far before the end of what has been read is not for want of the rest.
 _LONGEST_TOKEN = 16
 _DECODER = json.JSONDecoder()
+_OPENING = re.compile(rb"\s*[\[{]")
 _SPACE = re.compile(r"[\s\ufeff]*")
 
 
 class NotJson(RushlightError):
-    def __init__(self) -> None:
-        super().__init__("it is not JSON, a zip or a folder")
+    def __init__(self, opening: str = "") -> None:
+        begins = f" (it begins “{opening}”)" if opening and opening.isprintable() else ""
+        super().__init__(f"it is not JSON, a zip or a folder{begins}")
 
 
 class DamagedLine(RushlightError):
@@ -32,8 +34,10 @@ class DamagedLine(RushlightError):
 def read_records(stream: IO[bytes], on_read: Callable[[int], None]) -> Iterator[Any]:
     """In JSON Lines, a bad line is yielded as a `DamagedLine`, since the next may be sound."""
     text = _Window(stream, on_read)
-    if text.peek() not in ("[", "{"):
-        raise NotJson
+    if not text.peek():
+        raise RushlightError("it is empty")
+    if text.peek() not in "[{":
+        raise NotJson(text.opening())
     is_first = True
     while text.peek():
         if is_first and text.take("["):
@@ -73,6 +77,9 @@ class _Window:
             if self._place < len(self._text) or not self._read_more():
                 return self._text[self._place : self._place + 1]
 
+    def opening(self) -> str:
+        return self._text[self._place : self._place + 20].splitlines()[0]
+
     def take(self, mark: str) -> bool:
         is_next = self.peek() == mark
         self._place += is_next
@@ -111,9 +118,7 @@ class _Window:
         try:
             more = self._decoder.decode(data)
         except UnicodeError as error:
-            if not self._text and not data.lstrip(codecs.BOM_UTF8 + b" \t\r\n").startswith(
-                (b"[", b"{")
-            ):
+            if not (self._text or _OPENING.match(data)):
                 raise NotJson from error
             raise RushlightError("it is not Unicode text. Save it as UTF-8") from error
         self._lines_before += self._text.count("\n", 0, self._place)

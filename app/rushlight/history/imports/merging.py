@@ -92,8 +92,9 @@ def _grow(store: Store, chat_id: int, chat: NewChat) -> Generator[None, None, bo
     # An old export of a chat may hold a draft that has since been sent.
     is_later = (chat.updated_at or 0) > updated_at
     if (changed or is_later) and chat.draft not in store.draft(chat_id):
+        if store.draft(chat_id) in chat.draft:
+            store.hold_draft(chat_id, "")
         store.add_to_draft(chat_id, chat.draft, chat.draft_attachments)
-        store.flush()
         changed = True
     times = (chat.updated_at, *(each.created_at for each in placed.values())) if changed else ()
     store.database.rows(

@@ -1,5 +1,6 @@
 """Finds the chats in a file, a folder or a zip, and tells whose they are by their content."""
 
+import re
 from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
@@ -18,9 +19,12 @@ from rushlight.history.imports.json_records import DamagedLine, read_records
 from rushlight.history.imports.trees import as_export
 
 OURS = "Rushlight"
-PROGRAMS = "ChatGPT, Open WebUI, llama.cpp, LM Studio, Jan and Rushlight"
 
 _OPENING_BYTES = 64
+# A chat in the data folder of LM Studio or Jan.
+_IN_DATA_FOLDER = re.compile(
+    r"((?:.*/)?)(?:conversations/.*\.conversation\.json|threads/[^/]*/messages\.jsonl)"
+)
 
 
 @dataclass(frozen=True)
@@ -46,17 +50,29 @@ class ChatFinder:
     def __init__(self, bundle: Bundle, attach: Attach, on_read: Callable[[int], None]) -> None:
         self._bundle, self._attach, self._on_read = bundle, attach, on_read
         self._uploads = chatgpt.Uploads(bundle)
+        self.files = [each for each in _chat_files(bundle) if not self._uploads.holds(each)]
 
     def find(self) -> Iterator[FoundChat | Fault]:
         """In a folder or a zip, JSON that holds no chat is passed over."""
-        for file in self._bundle.candidates:
-            if self._bundle.is_one_file or not self._uploads.holds(file):
-                try:
-                    yield from self._in_file(file)
-                except Cancelled:
-                    raise
-                except RushlightError as error:
-                    yield Fault(str(file.path), str(error))
+        for file in self.files:
+            try:
+                yield from self._in_file(file)
+            except Cancelled:
+                raise
+            except RushlightError as error:
+                yield Fault(str(file.path), str(error))
+
+    @property
+    def why_none(self) -> str:
+        """A clause, for when nothing was found."""
+        if inner := next((e for e in self._bundle.files if e.suffix.lower() == ".zip"), None):
+            return (
+                f"it has no chats but perhaps in its zips. Import one itself, such as {inner.name}"
+            )
+        return (
+            "it holds no messages in a form that Rushlight knows. It reads the chats of ChatGPT, "
+            "Open WebUI, llama.cpp, LM Studio, Jan and Rushlight, and lists of messages"
+        )
 
     def _in_file(self, file: BundledFile) -> Iterator[FoundChat | Fault]:
         has_chats, strangers = False, []
@@ -78,10 +94,8 @@ class ChatFinder:
                 raise
             except (RushlightError, RecursionError) as error:
                 has_chats = True
-                yield Fault(
-                    name,
-                    "it is nested too deep" if isinstance(error, RecursionError) else str(error),
-                )
+                is_deep = isinstance(error, RecursionError)
+                yield Fault(name, "it is nested too deep" if is_deep else str(error))
             self._on_read(0)
         if has_chats:
             yield from (Fault(name, "it is not in the form of a chat") for name in strangers)
@@ -128,3 +142,16 @@ class ChatFinder:
         if jan.recognises(record):
             return "Jan", jan.read(record, path, self._bundle)
         return None
+
+
+def _chat_files(bundle: Bundle) -> Iterator[BundledFile]:
+    """Not the JSON in a data folder's other folders, which hold uploads, models and plugins."""
+    found = (_IN_DATA_FOLDER.fullmatch(str(each.path)) for each in bundle.candidates)
+    roots = {each[1] for each in found if each}
+    chat_folders = tuple(root + name for root in roots for name in ("conversations/", "threads/"))
+    for file in bundle.candidates:
+        path = str(file.path)
+        is_below = any(path.startswith(root) and "/" in path[len(root) :] for root in roots)
+        is_unused_thread = file.path.name == "messages.jsonl" and not file.size
+        if (not is_below or path.startswith(chat_folders)) and not is_unused_thread:
+            yield file

@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
-from PySide6.QtCore import QObject, Signal
+from PySide6.QtCore import QObject, QTimer, Signal
 
 from rushlight.history.exports.chat_file import ChatSnapshot, to_json
 from rushlight.history.work import ChatProgress, HistoryWork, chats_counted
@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from rushlight.history.imports.report import ImportReport
 
 _BAR_STEPS = 1000
+_LISTING_MS = 1500
 
 
 class ChatExchange(QObject):
@@ -64,8 +65,9 @@ class ChatExchange(QObject):
             self.import_paths(paths)
 
     def import_folder(self) -> None:
-        title = "Import a folder of chats"
-        if self._is_free() and (folder := ask_for_folder(self._page, title, Path.home())):
+        title, hidden = "Import a folder of chats", Path.home() / ".lmstudio"
+        start = hidden if hidden.is_dir() else Path.home()  # A dialog does not list that one.
+        if self._is_free() and (folder := ask_for_folder(self._page, title, start)):
             self.import_paths([folder])
 
     def import_paths(self, paths: Sequence[Path]) -> None:
@@ -81,6 +83,7 @@ class ChatExchange(QObject):
             if self._is_importing:
                 job.cancel.set()
             job.finish()
+            job.deleteLater()
 
     def _is_free(self) -> bool:
         if self.job:
@@ -100,6 +103,10 @@ class ChatExchange(QObject):
         self.job = HistoryJob(self._store, work, self)
         self.job.progressed.connect(self._show_progress)
         self.job.ended.connect(partial(self._on_ended, then))
+        if is_import:
+            listing = QTimer(self.job, interval=_LISTING_MS)
+            listing.timeout.connect(self._sidebar.refresh)
+            listing.start()
         self._show_job()
         self.started.emit()
 

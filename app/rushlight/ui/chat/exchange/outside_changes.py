@@ -32,6 +32,7 @@ class OutsideChanges(QObject):
     def stop(self) -> None:
         self._is_watching = False
         self._delay.stop()
+        self._watcher.deleteLater()
 
     def _look_soon(self) -> None:
         if self._is_watching and not self._delay.isActive():
