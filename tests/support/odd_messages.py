@@ -1,6 +1,6 @@
 """Texts that are costly to parse or to lay out, each as an opening and a piece that repeats."""
 
-from rushlight.ui.markdown.words import plain_words
+from rushlight.ui.markdown.words import read_words
 
 LONGEST_MESSAGE = 1_000_000
 
@@ -55,3 +55,12 @@ def heaviest_formatted(opening, piece):
         middle = round((low * high) ** 0.5)
         low, high = (middle, high) if is_formatted(middle) else (low, middle)
     return repeated(opening, piece, low)
+
+
+def plain_words(markdown):
+    steps = read_words(markdown)
+    try:
+        while True:
+            next(steps)
+    except StopIteration as end:
+        return end.value

@@ -26,7 +26,7 @@ def test_only_what_can_be_done_to_the_chat_is_enabled(launch, tmp_path):
     app.page.settings.change(granted_folder=str(tmp_path))
     app.send("Read it")
     app.wait(lambda: app.turns.current.asking)
-    assert greyed(app) & (CALL | REPLY | CHAT) == {"Regenerate", "Inspect the last reply"}
+    assert greyed(app) & (CALL | REPLY | CHAT) == REPLY - {"Edit the last question"}
     app.press("Ctrl+Shift+N")
     app.settle()
     assert greyed(app) & (CALL | REPLY | CHAT | never) == CALL | never

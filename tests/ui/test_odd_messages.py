@@ -9,8 +9,8 @@ from PySide6.QtWidgets import QAbstractButton, QLabel
 from rushlight.ui.markdown import pacer
 from rushlight.ui.markdown.content import Content
 from rushlight.ui.markdown.view import TextView
-from rushlight.ui.markdown.words import plain_words, words_of
-from tests.support.odd_messages import REPEATED, REPORTED, repeated, table_head
+from rushlight.ui.markdown.words import words_of
+from tests.support.odd_messages import REPEATED, REPORTED, plain_words, repeated, table_head
 from tests.ui.text_views import copied, settle, view_of
 
 NUMBERED = "".join(f"*{number}*\n" for number in range(4000))
@@ -80,7 +80,7 @@ def test_a_stream_follows_its_last_page_and_is_cut_as_a_reloaded_text_is():
 
 def test_a_hit_on_another_page_is_turned_to(qapp):
     view = view_of(NUMBERED)
-    assert view.highlight(re.compile(r"\*\d?999\*"), 3) == 4
+    view.highlight(re.compile(r"\*\d?999\*"), 3)
     view.hit_rect(3)
     place = settle(view).hit_rect(3).center() - view.viewport().pos()
     assert view.cursorForPosition(place).block().text() == "*3999*"

@@ -6,7 +6,7 @@ import pytest
 from PySide6.QtGui import QTextCursor
 
 from rushlight.ui.markdown.blocks import parse
-from rushlight.ui.markdown.words import plain_words
+from tests.support.odd_messages import plain_words
 from tests.support.tiny import FIXTURES
 from tests.ui.text_views import copied, settle, view_of
 
@@ -115,11 +115,13 @@ def test_without_room_only_the_longest_word_is_broken(qapp):
 def test_hits_are_marked_where_their_words_are(qapp):
     text = f"😀 st`o`rm $storm_1$ `storm`\n\n- [x] storm\n\n{TABLE}"
     view, pattern = view_of(text), re.compile("storm")
-    assert view.highlight(pattern, 4) == len(pattern.findall(plain_words(text))) == 5
+    view.highlight(pattern, 4)
+    assert len(view.extraSelections()) == len(pattern.findall(plain_words(text))) == 5
     marks = view.extraSelections()
     assert [mark.cursor.selectedText() for mark in marks] == ["storm", "\ufffc", *["storm"] * 3]
     assert marks[4].format != marks[3].format == marks[0].format
     assert view.cursorForPosition(view.hit_rect(4).center()).block().text().startswith("A storm")
     view.show_text(text + "\nstorm")
     assert len(settle(view).extraSelections()) == 6
-    assert view.highlight(None) == len(view.extraSelections()) == 0
+    view.highlight(None)
+    assert not view.extraSelections()

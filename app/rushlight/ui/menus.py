@@ -90,7 +90,7 @@ def _fill_file(menu: QMenu, window: WindowFrame) -> None:
     _add(menu, "Import a f&older of chats…", exchange.import_folder)
     _add(menu, "Export as &Markdown…", partial(export, "md"), Standard.Save, when=page.has_content)
     _add(menu, "Export as &JSON…", partial(export, "json"), "Ctrl+Shift+S", when=page.has_content)
-    _add(menu, "&Export all chats…", exchange.export_chats)
+    _add(menu, "&Export all chats…", exchange.export_chats, when=window.workspace.store.chats)
     menu.addSeparator()
     preferences = _add(menu, "&Preferences…", window.show_preferences, "Ctrl+,")
     preferences.setMenuRole(QAction.MenuRole.PreferencesRole)
@@ -215,13 +215,12 @@ def _fill_chat(menu: QMenu, window: WindowFrame) -> None:
         "Ctrl+Shift+E",
         when=partial(conversation.last, "user"),
     )
-    has_reply = partial(conversation.last, "assistant")
     _add(
         menu,
         "C&opy the last reply",
         partial(on_last, "assistant", copy),
         "Ctrl+Shift+C",
-        when=has_reply,
+        when=lambda: (reply := conversation.last("assistant")) and reply.content,
     )
     inspect = partial(on_last, "assistant", window.inspect)
     _add(menu, "&Inspect the last reply", inspect, "Ctrl+I", when=partial(idle_last, "assistant"))

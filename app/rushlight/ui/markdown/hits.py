@@ -13,6 +13,8 @@ from rushlight.ui.markdown.lines import Line
 from rushlight.ui.markdown.words import words_of
 
 _MOST_MARKED = 400
+_MOST_PAINTED_CHARACTERS = 1_000_000
+"""Qt goes through the whole of a paragraph for each mark in it."""
 
 
 class Hits:
@@ -23,6 +25,7 @@ class Hits:
         self.pattern: re.Pattern[str] | None = None
         self.current: int | None = None
         self._first = 0
+        self._counted: tuple[re.Pattern[str], str] | None = None
         self._spans: list[tuple[int, int]] = []
         self._lines: list[Line] = []
         self._line_starts: list[int] = []
@@ -33,17 +36,20 @@ class Hits:
     def mark(self, earlier_pages: str) -> None:
         if self.pattern is None and not self._spans:
             return
-        written, self._spans = self._writer.written, []
+        written, self._spans, most = self._writer.written, [], _MOST_MARKED
         if self.pattern and written:
             words = words_of(each.block for each in written)
             self._spans = [found.span() for found in self.pattern.finditer(words)]
-            self._first = self.pattern.subn("", earlier_pages)[1]
+            if self._counted != (self.pattern, earlier_pages):
+                self._counted = self.pattern, earlier_pages
+                self._first = self.pattern.subn("", earlier_pages)[1]
             self._lines = [line for each in written for line in each.lines]
-            lengths = (sum(len(span.text) for span in line.spans) + 1 for line in self._lines[:-1])
-            self._line_starts = [0, *accumulate(lengths)]
+            lengths = [sum(len(span.text) for span in line.spans) + 1 for line in self._lines]
+            self._line_starts = [0, *accumulate(lengths[:-1])]
+            most = min(most, 1 + _MOST_PAINTED_CHARACTERS // max(lengths, default=1))
         middle = (self.current or 0) - self._first
-        start = max(0, min(middle - _MOST_MARKED // 2, len(self) - _MOST_MARKED))
-        marked = range(self._first, self._first + len(self))[start : start + _MOST_MARKED]
+        start = max(0, min(middle - most // 2, len(self) - most))
+        marked = range(self._first, self._first + len(self))[start : start + most]
         self._view.setExtraSelections([self._selection(index) for index in marked])
 
     def offset_in(self, text: str, index: int) -> int:

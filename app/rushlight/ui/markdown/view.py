@@ -27,7 +27,6 @@ from rushlight.ui.markdown.formulas.typesetter import shared_typesetter
 from rushlight.ui.markdown.hits import Hits
 from rushlight.ui.markdown.pacer import shared_pacer
 from rushlight.ui.markdown.pager import NARROWEST_PAGER, PAGER_HEIGHT, Pager
-from rushlight.ui.markdown.words import plain_words
 
 _SCROLLING_KEYS = (
     *(Qt.Key.Key_Up, Qt.Key.Key_Down, Qt.Key.Key_PageUp, Qt.Key.Key_PageDown),
@@ -126,17 +125,10 @@ class TextView(QTextBrowser):
             return max(self._wanted_width, NARROWEST_PAGER * bool(self._pagers))
         return math.ceil(self.document().idealWidth()) + 1
 
-    def highlight(self, pattern: re.Pattern[str] | None, current: int | None = None) -> int:
-        """Marks the matches in `plain_words` of its text, or in a plain text. Gives their count."""
+    def highlight(self, pattern: re.Pattern[str] | None, current: int | None = None) -> None:
+        """Marks the matches in `read_words` of its text, or in a plain text."""
         self._hits.pattern, self._hits.current = pattern, current
         self._mark_hits()
-        if pattern is None:
-            return 0
-        content = self._content
-        if content.is_markdown and self._is_written:
-            return len(self._hits)
-        words = plain_words(content.text) if content.is_markdown else content.text
-        return sum(1 for _ in pattern.finditer(words))
 
     def hit_rect(self, index: int) -> QRect:
         """Where that match is. If it has yet to be written, a `Reshaped` will reveal it."""

@@ -1,25 +1,13 @@
 """The words of a reply as a view shows them, with no need of a view."""
 
 from collections.abc import Generator, Iterable
-from functools import lru_cache
 
 from rushlight.ui.markdown.blocks import Block
 from rushlight.ui.markdown.content import Content
 
 
-@lru_cache(maxsize=256)
-def plain_words(markdown: str) -> str:
-    """Formulas are their source, and a tab lies between cells. Past a limit, it is the text."""
-    steps = read_words(markdown)
-    while True:
-        try:
-            next(steps)
-        except StopIteration as end:
-            return str(end.value)
-
-
 def read_words(markdown: str) -> Generator[None, None, str]:
-    """`plain_words` in short steps."""
+    """In short steps. Formulas are source, a tab parts cells, and past a limit it is the text."""
     content = Content(markdown=True)
     content.take(markdown, finished=True)
     while content.is_markdown and not content.is_current:
