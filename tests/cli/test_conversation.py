@@ -146,6 +146,7 @@ def test_ctrl_c_stops_a_reply_and_a_signal_restores_the_terminal():
     endless = [sys.executable, "-c", slowed, "chat", "-m", "tiny", "--allowed-tokens", "67"]
     with PseudoTerminal(*endless) as terminal:
         terminal.wait_for_line()
+        assert "Loading tiny… 100%" in terminal.received.decode() and "Loading" not in terminal.text
         terminal.type("Go\r")
         terminal.wait_for("aaa")
         terminal.type(CTRL_C)

@@ -21,7 +21,7 @@ def serve(tiny_home):
     def serve(*replies, load=None, access=None, home=tiny_home, **options):
         chat = scripted_chat(*replies, **options) if replies else None
         load = (lambda files: chat) if chat else load
-        service = Service(loader=lambda files, caches: load(files)) if load else Service()
+        service = Service(loader=lambda files, *_: load(files)) if load else Service()
         listener = Listener(ModelLibrary(home), service, 0, access)
         client = openai.OpenAI(base_url=listener.url, api_key="none", max_retries=0, timeout=60)
         client.listener, client.service, client.scripted = listener, service, chat

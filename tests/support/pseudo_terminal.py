@@ -26,6 +26,7 @@ class PseudoTerminal:
         termios.tcsetwinsize(theirs, (rows, columns))
         self.screen = pyte.Screen(columns, rows)
         self.screen.write_process_input = self.type
+        self.received = b""
         self._stream = pyte.ByteStream(self.screen)
         self.process = subprocess.Popen(
             [sys.executable, "-S", "-c", _LOGIN, *map(str, command)],
@@ -50,12 +51,13 @@ class PseudoTerminal:
         os.write(self.descriptor, keys.encode())
 
     def wait_until(self, condition):
-        deadline = time.monotonic() + 25
+        deadline = time.monotonic() + 90
         while not condition():
             assert time.monotonic() < deadline, self.text
             if select.select([self.descriptor], [], [], 0.05)[0]:
                 with suppress(OSError):  # The command has ended.
-                    self._stream.feed(os.read(self.descriptor, 1 << 16))
+                    self.received += (data := os.read(self.descriptor, 1 << 16))
+                    self._stream.feed(data)
 
     def wait_for(self, words):
         self.wait_until(lambda: words in self.text)

@@ -44,7 +44,7 @@ class PacedModels:
             self._permits = steps
             self._changed.notify()
 
-    def __call__(self, files, caches):
+    def __call__(self, files, caches, on_progress):
         if not getattr(self._thread, "is_serving", False):
             self._step(Event())
         return load_chat(files, caches)

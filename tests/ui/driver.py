@@ -59,7 +59,7 @@ class ScriptedModels:
             )
         )
 
-    def __call__(self, files, caches):
+    def __call__(self, files, caches, on_progress):
         self.loads.append(files.tokenizer_folder)
         if self.before_load:
             self.before_load()

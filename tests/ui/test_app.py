@@ -25,7 +25,7 @@ from PySide6.QtCore import QTimer
 from rushlight.ui import app
 from tests.support.scripted import scripted_chat
 
-def load(files, caches):
+def load(files, *_):
     if sys.argv[1] == "die":
         os._exit(139)
     [end] = scripted_chat("").program.tokenizer.encode("!")

@@ -1,6 +1,6 @@
 """A loaded model with one cache, which answers one turn at a time."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import nullcontext, suppress
 from copy import copy
 from dataclasses import dataclass, field, replace
@@ -49,8 +49,13 @@ class Chat:
         self._open: _OpenChat | None = _OpenChat(model, dialect, model.new_runner())
 
     @classmethod
-    def load(cls, files: ModelFiles, cache_folder: Path | None = None) -> "Chat":
-        return cls(LanguageModel.load(files, cache_folder), files.tool_format)
+    def load(
+        cls,
+        files: ModelFiles,
+        cache_folder: Path | None = None,
+        on_progress: Callable[[float], None] | None = None,
+    ) -> "Chat":
+        return cls(LanguageModel.load(files, cache_folder, on_progress), files.tool_format)
 
     @property
     def model(self) -> LanguageModel:

@@ -20,7 +20,7 @@ from rushlight.cli.mcp_flags import mcp_flags, take_servers
 from rushlight.cli.models import pull_with_progress
 from rushlight.cli.piped_input import mention_unread_input, require_one_reader, return_to_keyboard
 from rushlight.cli.reply_flags import reply_flags, take_format, take_tools
-from rushlight.cli.reply_output import Output, cancel_on_interrupt
+from rushlight.cli.reply_output import Output, cancel_on_interrupt, show_loading
 from rushlight.cli.sampling_flags import given, sampling_flags
 from rushlight.cli.terminal import read_input
 from rushlight.cli.threads_flag import threads_flag
@@ -82,7 +82,7 @@ def chat(
     reads_input = _check_input_readers(prompt, flags)
     servers = take_servers(flags)
     output_format, tools = take_format(flags), take_tools(flags, has_servers=bool(servers))
-    library, service = ModelLibrary(data_folder()), Service()
+    library, service = ModelLibrary(data_folder()), Service(on_loading=show_loading)
     check_draft_flags(library, draft, no_speculate, match_phone)
     documents = DocumentService(service, library, data_folder())
     attached = AttachedFiles(flags, library, documents)

@@ -6,7 +6,7 @@ from threading import Event
 from typing import TYPE_CHECKING
 
 from rushlight.cli.models import pull_with_progress
-from rushlight.cli.reply_output import cancel_on_interrupt, show_status
+from rushlight.cli.reply_output import cancel_on_interrupt, show_loading, show_status
 from rushlight.cli.terminal import read_input
 from rushlight.engine.task import Task
 from rushlight.errors import RushlightError
@@ -59,5 +59,8 @@ def working_on(model: InstalledModel) -> Iterator[tuple["Chat", Event, "OnProgre
     """As `working`, with the model loaded."""
     from rushlight.service.service import Service
 
-    with working() as (cancel, on_progress), Service().use(model, cancel) as chat:
+    with (
+        working() as (cancel, on_progress),
+        Service(on_loading=show_loading).use(model, cancel) as chat,
+    ):
         yield chat, cancel, on_progress

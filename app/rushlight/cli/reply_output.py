@@ -28,6 +28,7 @@ from rushlight.chat.tools.tool import ToolCall, ToolKey, ToolProgress
 from rushlight.cli.terminal import printable
 from rushlight.errors import RushlightError
 from rushlight.paths import data_folder
+from rushlight.service.load_progress import LoadProgress
 
 Respond = Callable[[TurnRequest, Event], Iterator[TurnEvent]]
 
@@ -159,6 +160,10 @@ def _write(text: str, stream: TextIO) -> None:
 
 def show_progress(step: DocumentProgress) -> None:
     show_status(str(step))
+
+
+def show_loading(load: LoadProgress | None) -> None:
+    show_status(f"Loading {load.model.display_name}{load.suffix}" if load else "")
 
 
 def _show_prefill(reading: PrefillProgress) -> None:

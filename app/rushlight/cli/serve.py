@@ -5,7 +5,7 @@ from contextlib import suppress
 import click
 
 from rushlight.cli.draft_flags import check_draft_flags, draft_flags
-from rushlight.cli.reply_output import note
+from rushlight.cli.reply_output import note, show_loading
 from rushlight.cli.threads_flag import threads_flag
 from rushlight.diagnostics.logs import start_logs
 from rushlight.errors import RushlightError
@@ -79,7 +79,7 @@ def serve(
     from rushlight.service.drafting import Drafting
     from rushlight.service.service import Service
 
-    service = Service()
+    service = Service(on_loading=show_loading)
     service.drafting = Drafting(enabled=not no_speculate)
     if draft:
         default = ServedModels(library, lambda: model).default()

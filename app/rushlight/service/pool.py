@@ -13,12 +13,13 @@ from rushlight.engine.files import ModelFiles
 from rushlight.errors import RushlightError
 from rushlight.models.library import InstalledModel
 from rushlight.service.client_caches import ClientCache
+from rushlight.service.load_progress import OnFraction, OnLoading, reporting_load
 
 if TYPE_CHECKING:
     from rushlight.chat.session import Chat
     from rushlight.engine.model import LanguageModel
 
-Loader = Callable[[ModelFiles, Path | None], "Chat"]
+Loader = Callable[[ModelFiles, Path | None, OnFraction | None], "Chat"]
 """With a folder, a long chat's cache is saved there when it is dropped."""
 
 _MOST_IDLE_CACHES = 8
@@ -44,11 +45,13 @@ def default_budget() -> int:
     return psutil.virtual_memory().total // 2
 
 
-def load_chat(files: ModelFiles, cache_folder: Path | None = None) -> "Chat":
+def load_chat(
+    files: ModelFiles, cache_folder: Path | None = None, on_progress: OnFraction | None = None
+) -> "Chat":
     # Imported late, so that no front waits for the runtime as it starts.
     from rushlight.chat.session import Chat
 
-    return Chat.load(files, cache_folder)
+    return Chat.load(files, cache_folder, on_progress)
 
 
 @dataclass(frozen=True)
@@ -123,8 +126,10 @@ class ModelPool:
     does not chat push out the chat model that was used last, which costs far more to bring back.
     """
 
-    def __init__(self, loader: Loader, cache_folder: Path | None, budget: int | None) -> None:
-        self._loader, self._cache_folder = loader, cache_folder
+    def __init__(
+        self, loader: Loader, cache_folder: Path | None, budget: int | None, on_loading: OnLoading
+    ) -> None:
+        self._loader, self._cache_folder, self._on_loading = loader, cache_folder, on_loading
         self.budget = default_budget() if budget is None else budget
         self._residents: list[_Resident] = []
         """The one that was used longest ago comes first."""
@@ -241,11 +246,12 @@ class ModelPool:
                 self._drop(resident)
         logging.getLogger(__name__).info("Loading %s", model.name)
         try:
-            if load:
-                resident = _AuxiliaryResident(model, stamp, load(model.files))
-            else:
-                chat = self._loader(model.files, self._cache_folder)
-                resident = _ChatResident(model, stamp, chat)
+            with reporting_load(model, self._on_loading) as advance:
+                if load:
+                    resident = _AuxiliaryResident(model, stamp, load(model.files))
+                else:
+                    chat = self._loader(model.files, self._cache_folder, advance)
+                    resident = _ChatResident(model, stamp, chat)
         except RushlightError as error:
             raise LoadFailed(str(error)) from error
         self._residents = [*self._residents, resident]

@@ -15,6 +15,7 @@ from rushlight.errors import Cancelled, RushlightError
 from rushlight.media.transcript import Transcript, TranscriptionProgress
 from rushlight.models.library import InstalledModel
 from rushlight.service.drafting import Drafting, vocabulary_or_size_problem
+from rushlight.service.load_progress import OnLoading
 from rushlight.service.pool import (
     A,
     LoadedModel,
@@ -41,7 +42,7 @@ class Service:
 
     A `cache` is any key, such as a chat's id. Each recent key keeps its keys and values, so work
     under one never costs another a prefill. `on_change` is called on any thread, when `loaded` or
-    `working` may have changed.
+    `working` may have changed, and `on_loading` on the thread that loads a model.
     """
 
     def __init__(
@@ -50,8 +51,9 @@ class Service:
         loader: Loader = load_chat,
         budget: int | None = None,
         on_change: Callable[[], None] | None = None,
+        on_loading: OnLoading | None = None,
     ) -> None:
-        self._pool = ModelPool(loader, cache_folder, budget)
+        self._pool = ModelPool(loader, cache_folder, budget, on_loading or (lambda _: None))
         self._on_change = on_change or (lambda: None)
         self._closed = False
         self.queue = WorkQueue()

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 
-from PySide6.QtCore import QPoint, QRect, QSize, Qt, Signal
+from PySide6.QtCore import QPoint, QRect, QRectF, QSize, Qt, Signal
 from PySide6.QtGui import QColor, QPainter, QPaintEvent
 from PySide6.QtWidgets import QMenu
 
@@ -31,6 +31,7 @@ class ModelPicker(IconButton):
         """Until then, having no model does not mean that none is installed."""
         self.setFont(font("reading", strong=True))
         self._host.changed.connect(self._refresh)
+        self._host.load_progressed.connect(self.update)
         self._refresh()
 
     @property
@@ -38,6 +39,8 @@ class ModelPicker(IconButton):
         """The chosen model's memory if it is loaded, or else its status."""
         if (model := self._host.model) is None:
             return ""
+        if load := self._host.chosen_load:
+            return f"Loading{load.suffix}"
         if self.status != "Loaded":
             return self.status
         return f"{format_size(self._host.loaded[model.name].memory)} in memory"
@@ -144,6 +147,12 @@ class ModelPicker(IconButton):
             painter.setPen(Qt.PenStyle.NoPen)
             painter.setBrush(QColor(dot))
             painter.drawEllipse(11, area.height() // 2 - 4, 8, 8)
+            if (load := self._host.chosen_load) and load.percent:
+                track = QRectF(11, area.height() - 4, area.width() - 22, 2)
+                for color, share in ((theme.border, 1), (theme.accent, load.percent / 100)):
+                    painter.setBrush(QColor(color))
+                    done = track.adjusted(0, 0, (share - 1) * track.width(), 0)
+                    painter.drawRoundedRect(done, 1, 1)
 
     def _find(self, name: str) -> InstalledModel | None:
         with suppress(RushlightError):

@@ -163,7 +163,7 @@ class ChatPage(QWidget):
         empty = self.welcome if host.model or not self._picker.has_looked else self.no_model
         view = self.conversation.view
         self._middle.setCurrentWidget(view if view.keys else empty)
-        self.model_status.setText(self._picker.summary)
+        self._show_model_status()
         self._unload_button.setVisible(self._picker.status == "Loaded")
         composer.input.setPlaceholderText(
             f"Message {host.model.display_name}" if host.model else "Message"
@@ -171,6 +171,9 @@ class ChatPage(QWidget):
         composer.set_stops(turn is not None and turn.chat_id == self.chat_id)
         self._update_hint()
         self._update_switches()
+
+    def _show_model_status(self) -> None:
+        self.model_status.setText(self._picker.summary)
 
     def dragEnterEvent(self, event: QDragEnterEvent) -> None:
         event.setAccepted(holds_files(event.mimeData()))
@@ -247,6 +250,7 @@ class ChatPage(QWidget):
         conversation.finished_editing.connect(composer.setFocus)
         conversation.requests.regenerate_with_other.connect(self._regenerate_with_other)
         self._host.changed.connect(self.refresh)
+        self._host.load_progressed.connect(self._show_model_status)
         self._turns.draft_changed.connect(self._show_draft)
 
     def _set_thinking(self, thinking: bool) -> None:

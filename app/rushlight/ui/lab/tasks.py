@@ -66,7 +66,8 @@ class LabTasks(QObject):
                 queue.give_way(slot)
 
             def load(files: ModelFiles) -> Chat:
-                chat = self._host.loader(files, None)  # A saved cache would flatter the speed.
+                # A saved cache would flatter the speed.
+                chat = self._host.loader(files, None, None)
                 chat.runner.before_call = give_way
                 return chat
 

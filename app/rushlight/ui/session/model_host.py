@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 from PySide6.QtCore import QObject, Qt, QThread, Signal
 
 from rushlight.models.library import InstalledModel
+from rushlight.service.load_progress import LoadProgress
 from rushlight.service.pool import LoadedModel, Loader
 from rushlight.service.queue import Priority
 from rushlight.service.service import Service
@@ -35,6 +36,8 @@ class ModelHost(QObject):
 
     changed = Signal()
     """The chosen model, the loaded ones or their memory, or the work under way."""
+    load_progressed = Signal()
+    """Apart from `changed`, whose listeners do too much for each percent."""
     unloaded = Signal()
     """A model has left memory, with its caches."""
     load_failed = Signal(str)
@@ -42,6 +45,7 @@ class ModelHost(QObject):
     """A task, and its error if it had one."""
     _submitted = Signal(object)
     _service_changed = Signal(object, object)
+    _loading_reported = Signal(object)
 
     def __init__(self, loader: Loader, home: Path, parent: QObject) -> None:
         super().__init__(parent)
@@ -50,6 +54,7 @@ class ModelHost(QObject):
         self.loaded: dict[str, LoadedModel] = {}
         self.working: InstalledModel | None = None
         """The one that is loading or running now, for the window or for another program."""
+        self._loading: LoadProgress | None = None
         self.facts: dict[str, LoadedModel] = {}
         """Of every model that has been loaded, even if it has been unloaded since."""
         self.loader, self._caches = loader, home / _CACHE_FOLDER
@@ -59,7 +64,10 @@ class ModelHost(QObject):
         self._unloading: list[str | None] = []
         self._announced: tuple[list[LoadedModel], InstalledModel | None] = [], None
         self._announcing = Lock()
-        self.service = Service(self._caches, loader, on_change=self._announce)
+        self.service = Service(
+            self._caches, loader, on_change=self._announce, on_loading=self._loading_reported.emit
+        )
+        self._loading_reported.connect(self._on_loading, Qt.ConnectionType.QueuedConnection)
         self._service_changed.connect(self._on_service_changed, Qt.ConnectionType.QueuedConnection)
         # Not the worker's thread: unloading waits for a served reply, and a message must not.
         self._unloader = Background(self)
@@ -83,6 +91,14 @@ class ModelHost(QObject):
     def is_loading(self) -> bool:
         wanted = (self.working, *(task.model for task in self._tasks))
         return self.model is not None and self.model in wanted and not self.is_ready
+
+    @property
+    def chosen_load(self) -> LoadProgress | None:
+        """Of the chosen model, from when it is asked for. It may wait for other work first."""
+        if not (self.model and self.is_loading):
+            return None
+        is_chosen = self._loading and self._loading.model == self.model
+        return self._loading if is_chosen else LoadProgress(self.model, 0)
 
     @property
     def is_idle(self) -> bool:
@@ -184,6 +200,11 @@ class ModelHost(QObject):
         if before.keys() - self.loaded.keys():
             self.unloaded.emit()
         self.changed.emit()
+
+    def _on_loading(self, load: LoadProgress | None) -> None:
+        self._loading = load
+        if load:  # At its end, `changed` follows.
+            self.load_progressed.emit()
 
     def _on_unload_ended(self, outcome: Future[None]) -> None:
         del self._unloading[0]

@@ -73,6 +73,7 @@ class Turns(QObject):
         host.load_failed.connect(partial(notices.post, "model"))
         host.finished.connect(self._on_finished)
         host.changed.connect(self.progressed)
+        host.load_progressed.connect(self.progressed)
 
     @property
     def phase(self) -> str:
@@ -84,7 +85,8 @@ class Turns(QObject):
             return "Waiting for you to allow or deny the call"
         if not self.current.phase and (starting := self._starting_servers(self.current)):
             return f"Starting {', '.join(starting)}…"
-        loading = f"Loading {self.current.generation.model_label}…"
+        load = self._host.chosen_load
+        loading = f"Loading {self.current.generation.model_label}{load.suffix if load else '…'}"
         return self.current.phase or ("Starting…" if self._host.is_ready else loading)
 
     def require_idle(self) -> None:
