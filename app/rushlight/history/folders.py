@@ -1,6 +1,6 @@
 """Folders of chats, and what a folder adds to the prompts of its chats."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from typing import Any
 
 import msgspec
@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from rushlight.history.columns import decode, encode
 from rushlight.history.database import Database
 from rushlight.history.files import KeptFiles
-from rushlight.history.records import ChatSettings, StoredMessage
+from rushlight.history.records import ChatSettings
 from rushlight.history.titles import one_line
 from rushlight.media.attachment import Attachment
 
@@ -58,6 +58,15 @@ class Folders:
         folder = self.of_chat(chat_id)
         return folder.documents if folder else ()
 
+    def holding(self, chat_ids: Iterable[int]) -> set[int | None]:
+        """The folders that these chats are in, with None if any is in no folder."""
+        rows = self._database.rows(
+            """SELECT DISTINCT (SELECT id FROM folders WHERE id = folder_id AND NOT deleted)
+            FROM chats WHERE id IN (SELECT value FROM json_each(?))""",
+            encode(list(chat_ids)),
+        )
+        return {key for (key,) in rows}
+
     def create(self, name: str) -> int:
         query = "INSERT INTO folders (name) VALUES (?) RETURNING id"
         return int(self._database.write(query, one_line(name))[0][0])
@@ -73,6 +82,11 @@ class Folders:
                 folder.collapsed,
                 folder.id,
             )
+
+    def set_collapsed(self, folder_id: int, collapsed: bool) -> None:
+        with self._database.transaction(durable=False):
+            query = "UPDATE folders SET collapsed = ? WHERE id = ?"
+            self._database.rows(query, collapsed, folder_id)
 
     def set_deleted(self, folder_id: int, deleted: bool) -> None:
         """Its chats stay, in no folder. It can be brought back, with them, until the next tidy."""
@@ -90,17 +104,3 @@ class Folders:
         key, name, settings, listed, collapsed = row
         documents = self._files.attachments(listed)
         return Folder(key, name, decode(settings, ChatSettings), documents, bool(collapsed))
-
-
-def with_documents(
-    messages: Sequence[StoredMessage], documents: Sequence[Attachment]
-) -> list[StoredMessage]:
-    """The messages, as if their first question had these attached, unless one of them has."""
-    result = list(messages)
-    attached = {item.digest for message in messages for item in message.attachments}
-    if lacking := [item for item in documents if item.digest not in attached]:
-        for place, message in enumerate(messages):
-            if message.role == "user":
-                result[place] = replace(message, attachments=(*lacking, *message.attachments))
-                break
-    return result
