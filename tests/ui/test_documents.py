@@ -169,7 +169,7 @@ def test_the_reply_names_each_phase_and_the_header_shows_indexing(launch, script
     app = launch()
     app.send("Summarize it")
     app.wait(lambda: app.status() == "Reading book.epub: part 3 of 12…")
-    status, indexing = app.page.indexing_status, app.window.workspace.indexing
+    status, indexing = app.page.header.indexing_status, app.window.workspace.indexing
     indexing._reported.emit(DocumentProgress("embedding", 300, 1200))
     app.wait(status.isVisible)
     assert (status.words.text(), status.bar.value()) == ("Indexing: 300 of 1,200 passages", 250)

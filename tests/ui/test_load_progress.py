@@ -22,7 +22,7 @@ def test_a_load_shows_how_far_it_is_and_leaves_nothing_behind(launch, scripted, 
 
     steps.put(None)
     app = launch(loader=load)
-    picker, status = app.window.picker, app.page.model_status
+    picker, status = app.window.picker, app.page.header.model_status
 
     def advance(fraction, text):
         steps.put(fraction)

@@ -48,9 +48,9 @@ def test_the_lab_leaves_the_chats_cache_alone(launch):
 
 def test_the_picker_shows_each_loaded_model_with_its_memory_and_unloads_it(launch):
     app = with_both(launch())
-    assert app.page.model_status.text() == "1.0 MB in memory"
+    assert app.page.header.model_status.text() == "1.0 MB in memory"
     app.ask("x" * 975)  # With its reply, about 1,000 tokens of 1 kB each.
-    assert app.page.model_status.text() == "2.0 MB in memory"
+    assert app.page.header.model_status.text() == "2.0 MB in memory"
     app.window.picker.open_menu()
     items = [action.text() for action in QApplication.activePopupWidget().actions()]
     assert [text for text in items if "\t" in text] == [
@@ -63,7 +63,7 @@ def test_the_picker_shows_each_loaded_model_with_its_memory_and_unloads_it(launc
     assert app.loaded() == ["beta"]
     app.click("Unload the model")
     app.settle()
-    assert (app.loaded(), app.page.model_status.text()) == ([], "Not loaded")
+    assert (app.loaded(), app.page.header.model_status.text()) == ([], "Not loaded")
 
 
 def test_the_models_page_shows_memory_and_unloads(launch):

@@ -4,7 +4,7 @@ from pathlib import Path
 from PySide6.QtWidgets import QApplication, QFileDialog
 
 from rushlight.history.records import ChatSummary
-from rushlight.ui.sidebar.chat_list import DateHeading, under_headings
+from rushlight.ui.sidebar.rows import ListHeading, list_rows
 
 
 def chats(app, *questions):
@@ -19,8 +19,8 @@ def test_chats_fall_under_their_dates():
         ChatSummary(number, "chat", not number, datetime(2026, *day, 23, 59).timestamp())
         for number, day in enumerate(days)
     ]
-    items = under_headings(listed, date(2026, 3, 20))
-    assert [item.text if isinstance(item, DateHeading) else item.chat.id for item in items] == [
+    items = list_rows([], listed, date(2026, 3, 20))
+    assert [item.text if isinstance(item, ListHeading) else item.chat.id for item in items] == [
         *("Pinned", 0, "Today", 1, 2, "Yesterday", 3, "Past week", 4),
         *("Past month", 5, "January 2026", 6),
     ]

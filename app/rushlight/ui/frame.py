@@ -12,6 +12,7 @@ from rushlight.models.library import ModelLibrary
 from rushlight.service.pool import Loader
 from rushlight.ui.attachments.inspector import Offer
 from rushlight.ui.chat.commands import ChatCommands
+from rushlight.ui.chat.list_menus import ListMenus
 from rushlight.ui.chat.model_picker import ModelPicker
 from rushlight.ui.chat.page import ChatPage
 from rushlight.ui.controls.notices import Notices
@@ -50,6 +51,7 @@ class WindowFrame(QMainWindow):
         self.picker = ModelPicker(self._library, workspace)
         self.page = ChatPage(workspace, self.picker)
         self.commands = ChatCommands(workspace, self.page, self.sidebar)
+        self.list_menus = ListMenus(workspace, self.commands, self.sidebar)
         self.models_page: ModelsPage | None = None
         self.collections_page: CollectionsPage | None = None
         self.mcp_page: McpPage | None = None
@@ -195,9 +197,7 @@ class WindowFrame(QMainWindow):
 
     def rename_chat(self) -> None:
         self.show_sidebar(True)
-        listed = self.sidebar.list
-        hit = listed.chats.hit(listed.currentIndex()) if listed.hasFocus() else None
-        self.sidebar.begin_rename(hit.chat.id if hit else self.page.chat_id)
+        self.sidebar.rename_current(self.page.chat_id)
 
     def neighbour(self, step: int) -> int | None:
         return self.sidebar.neighbour(self.page.chat_id, step)
@@ -220,8 +220,13 @@ class WindowFrame(QMainWindow):
     def _connect(self) -> None:
         page = self.page
         page.opened.connect(self._on_opened)
-        page.sidebar_button.clicked.connect(lambda: self.show_sidebar(self.sidebar.isHidden()))
-        page.settings_button.clicked.connect(self.show_settings)
+        page.header.sidebar_button.clicked.connect(
+            lambda: self.show_sidebar(self.sidebar.isHidden())
+        )
+        page.header.settings_button.clicked.connect(self.show_settings)
+        page.header.settings_requested.connect(lambda: self.toggle_settings_page("General"))
+        page.header.folder_requested.connect(self.commands.folders.set_up)
+        self.commands.folders.changed.connect(page.settings.changed)
         page.composer.tools.clicked.connect(lambda: self.toggle_settings_page("Tools"))
         page.composer.format.clicked.connect(lambda: self.toggle_settings_page("Format"))
         page.conversation.open_requested.connect(page.open)
@@ -302,8 +307,8 @@ class WindowFrame(QMainWindow):
             self._columns.addWidget(self.settings)
         if self.settings:
             self.settings.setVisible(shown)
-        self.page.settings_button.setChecked(shown)
-        self.page.settings_button.setVisible(not self._preferences.plain)
+        self.page.header.settings_button.setChecked(shown)
+        self.page.header.settings_button.setVisible(not self._preferences.plain)
         self.sidebar.setVisible(self._preferences.sidebar_open and self._has_room_for_sidebar())
         self.sidebar.models.setChecked(self._pages.currentWidget() is self.models_page)
         self.sidebar.collections.setChecked(self._pages.currentWidget() is self.collections_page)

@@ -1,22 +1,26 @@
 """Choosing the model, and everything that follows from changing, unloading or losing it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import partial
 
 from PySide6.QtCore import QPoint, QRect, QRectF, QSize, Qt, Signal
-from PySide6.QtGui import QColor, QPainter, QPaintEvent
-from PySide6.QtWidgets import QMenu
+from PySide6.QtGui import QColor, QFontMetrics, QPainter, QPaintEvent
+from PySide6.QtWidgets import QMenu, QSizePolicy
 
 from rushlight.errors import RushlightError
+from rushlight.models.catalogue.entries import Entry, VariantEntry
 from rushlight.models.library import InstalledModel, ModelLibrary
 from rushlight.models.progress import format_size
+from rushlight.ui.chat.model_choice import ModelChoice
 from rushlight.ui.controls.icons import draw_icon
 from rushlight.ui.controls.theme import colors, font
-from rushlight.ui.controls.widgets import IconButton, add_item, popup_menu
+from rushlight.ui.controls.widgets import IconButton, add_item, draw_elided, popup_menu
+from rushlight.ui.model_words import variant_title
 from rushlight.ui.workspace import Workspace
 
-_LONGEST_NAME = 260
+_LONGEST_NAME, _NARROWEST = 260, 120
+_LEFT, _GAP, _RIGHT = 26, 8, 30
 
 
 class ModelPicker(IconButton):
@@ -26,10 +30,12 @@ class ModelPicker(IconButton):
         super().__init__("", "Model", self.open_menu, size=34)
         self._library, self._host = library, workspace.host
         self._turns, self._notices = workspace.turns, workspace.notices
-        self._title = self.status = ""
+        self._title = self.variant = self.status = ""
+        self._described: InstalledModel | None = None
         self.has_looked = False
         """Until then, having no model does not mean that none is installed."""
         self.setFont(font("reading", strong=True))
+        self.setSizePolicy(QSizePolicy.Policy.Maximum, QSizePolicy.Policy.Fixed)
         self._host.changed.connect(self._refresh)
         self._host.load_progressed.connect(self.update)
         self._refresh()
@@ -47,13 +53,7 @@ class ModelPicker(IconButton):
 
     def installed(self) -> dict[str, str]:
         """Labels by full name. A variant is spelled out only where there is a choice of them."""
-        labels = {}
-        for entry in self._library.entries("chat"):
-            variants = [variant for variant in entry.variants if variant.installed]
-            for variant in variants:
-                detail = f" ({variant.id})" if len(variants) > 1 else ""
-                labels[variant.name] = entry.display_name + detail
-        return labels
+        return {variant.name: text for text, _, variant in self._choices()}
 
     def name_if_installed(self, model_id: str, variant: str) -> str | None:
         model = self._find(f"{model_id}:{variant}")
@@ -133,7 +133,11 @@ class ModelPicker(IconButton):
         menu.popup(place)
 
     def sizeHint(self) -> QSize:
-        return QSize(self.fontMetrics().horizontalAdvance(self._title) + 56, 34)
+        title = self.fontMetrics().horizontalAdvance(self._title)
+        return QSize(_LEFT + title + _variant_width(self.variant) + _RIGHT, 34)
+
+    def minimumSizeHint(self) -> QSize:
+        return self.sizeHint().boundedTo(QSize(_NARROWEST, 34))
 
     def paintEvent(self, event: QPaintEvent) -> None:
         super().paintEvent(event)
@@ -141,8 +145,7 @@ class ModelPicker(IconButton):
         dot = {"Loaded": theme.success, "Loading": theme.accent}.get(self.status, theme.border)
         with QPainter(self) as painter:
             painter.setRenderHint(QPainter.RenderHint.Antialiasing)
-            painter.setPen(QColor(theme.ink))
-            painter.drawText(area.adjusted(26, 0, 0, 0), Qt.AlignmentFlag.AlignVCenter, self._title)
+            self._paint_words(painter, area.adjusted(_LEFT, 0, -_RIGHT, 0))
             draw_icon(painter, "chevron-down", theme.muted, QRect(area.right() - 26, 1, 20, 34))
             painter.setPen(Qt.PenStyle.NoPen)
             painter.setBrush(QColor(dot))
@@ -154,6 +157,33 @@ class ModelPicker(IconButton):
                     done = track.adjusted(0, 0, (share - 1) * track.width(), 0)
                     painter.drawRoundedRect(done, 1, 1)
 
+    def _paint_words(self, painter: QPainter, area: QRect) -> None:
+        """Short of room, the variant shrinks to its precision, and then the name is cut."""
+        metrics, variant = self.fontMetrics(), self.variant
+        if metrics.horizontalAdvance(self._title) + _variant_width(variant) > area.width():
+            variant = variant.split(",")[0]
+        room = area.width() - _variant_width(variant)
+        title = metrics.elidedText(self._title, Qt.TextElideMode.ElideMiddle, room + 1)
+        painter.setPen(QColor(colors().ink))
+        painter.drawText(area, Qt.AlignmentFlag.AlignVCenter, title)
+        rest = area.adjusted(metrics.horizontalAdvance(title) + _GAP, 1, 2, 1)
+        draw_elided(painter, rest, variant, "small", colors().muted)
+
+    def _choices(self) -> Iterator[tuple[str, Entry, VariantEntry]]:
+        for entry in self._library.entries("chat"):
+            variants = [variant for variant in entry.variants if variant.installed]
+            for variant in variants:
+                detail = f" ({variant.id})" if len(variants) > 1 else ""
+                yield entry.display_name + detail, entry, variant
+
+    def _variant_of(self, model: InstalledModel | None) -> str:
+        """Empty for an imported file that does not say what it is."""
+        with suppress(RushlightError):
+            for _, _, variant in self._choices() if model else ():
+                if model and variant.name == model.name and variant.precision:
+                    return variant_title(variant)
+        return ""
+
     def _find(self, name: str) -> InstalledModel | None:
         with suppress(RushlightError):
             return self._library.installed(name)
@@ -162,10 +192,10 @@ class ModelPicker(IconButton):
     def _menu_of_models(self, on_choose: Callable[[str], object]) -> QMenu:
         menu = popup_menu(self)
         with self._notices.reporting():
-            for name, text in self.installed().items():
-                item = add_item(menu, text, partial(on_choose, name))
-                item.setCheckable(True)
-                item.setChecked(self._is_chosen(name))
+            for text, entry, variant in self._choices():
+                menu.addAction(item := ModelChoice(menu, text, entry, variant))
+                item.setChecked(self._is_chosen(variant.name))
+                item.triggered.connect(lambda _, name=variant.name: on_choose(name))
         return menu
 
     def _add_loaded(self, menu: QMenu) -> None:
@@ -194,7 +224,16 @@ class ModelPicker(IconButton):
             self.status = "Unloading" if host.is_unloading(host.model.name) else "Loaded"
         else:
             self.status = "Loading" if host.is_loading else "Not loaded"
+        if host.model != self._described:
+            self._described, self.variant = host.model, self._variant_of(host.model)
+            self.setAccessibleDescription(self.variant)
+            self.updateGeometry()
+            self.update()
         self._title = self.fontMetrics().elidedText(
             title, Qt.TextElideMode.ElideMiddle, _LONGEST_NAME
         )
         self.change("", f"{title}: {self.status.lower()}" if host.model else title)
+
+
+def _variant_width(variant: str) -> int:
+    return _GAP + QFontMetrics(font("small")).horizontalAdvance(variant) if variant else 0

@@ -13,22 +13,18 @@ from rushlight.ui.chat.composer import Composer
 from rushlight.ui.chat.context_watch import ContextWatch
 from rushlight.ui.chat.draft import DraftAttachments, holds_files
 from rushlight.ui.chat.draft_chips import folder_chips, work_chips
+from rushlight.ui.chat.header import ChatHeader
 from rushlight.ui.chat.model_picker import ModelPicker
 from rushlight.ui.chat.outbox import Outbox
 from rushlight.ui.chat.stray_input import StrayInput
 from rushlight.ui.chat.welcome import ChatWelcome
 from rushlight.ui.controls.text_input import gap_between
 from rushlight.ui.controls.widgets import (
-    STRETCH,
-    ElidedLabel,
-    IconButton,
     button,
     column,
     counted,
-    row,
 )
 from rushlight.ui.documents.chat_folders import ChatFolders
-from rushlight.ui.documents.indexing_status import IndexingStatus
 from rushlight.ui.settings.editing import SettingsEditor
 from rushlight.ui.settings.format_page import KINDS
 from rushlight.ui.speech.microphone import Microphone
@@ -65,12 +61,7 @@ class ChatPage(QWidget):
         self.context = ContextWatch(workspace, self.conversation, self.composer, self.attached)
         self.settings = SettingsEditor(workspace, self)
         self.folders = ChatFolders(workspace, self.settings, self)
-        self.indexing_status = IndexingStatus(workspace.indexing)
-        self.sidebar_button = IconButton("sidebar", "Show or hide the chat list", size=34)
-        self.settings_button = IconButton("settings", "Chat settings", size=34)
-        self.settings_button.setCheckable(True)
-        self.model_status = ElidedLabel("small", "muted")
-        self._unload_button = IconButton("eject", "Unload the model", picker.unload_chosen)
+        self.header = ChatHeader(workspace, picker, self.settings)
         self.welcome = ChatWelcome(
             "flame",
             "What's on your mind?",
@@ -163,17 +154,13 @@ class ChatPage(QWidget):
         empty = self.welcome if host.model or not self._picker.has_looked else self.no_model
         view = self.conversation.view
         self._middle.setCurrentWidget(view if view.keys else empty)
-        self._show_model_status()
-        self._unload_button.setVisible(self._picker.status == "Loaded")
+        self.header.show_model()
         composer.input.setPlaceholderText(
             f"Message {host.model.display_name}" if host.model else "Message"
         )
         composer.set_stops(turn is not None and turn.chat_id == self.chat_id)
         self._update_hint()
         self._update_switches()
-
-    def _show_model_status(self) -> None:
-        self.model_status.setText(self._picker.summary)
 
     def dragEnterEvent(self, event: QDragEnterEvent) -> None:
         event.setAccepted(holds_files(event.mimeData()))
@@ -185,17 +172,6 @@ class ChatPage(QWidget):
         self.composer.setFocus()
 
     def _lay_out(self) -> None:
-        header = row(
-            self.sidebar_button,
-            self._picker,
-            self.model_status,
-            self._unload_button,
-            STRETCH,
-            self.indexing_status,
-            self.settings_button,
-            spacing=4,
-            margins=(10, 9, 10, 7),
-        )
         bottom = QWidget()
         bottom.setMaximumWidth(COLUMN_WIDTH + 20)
         bottom.setLayout(column(self._notices, self.composer, spacing=0))
@@ -204,7 +180,7 @@ class ChatPage(QWidget):
         centred.addStretch()
         centred.addWidget(bottom, 1)
         centred.addStretch()
-        layout = column(header, self.find_bar, self._middle, centred, spacing=0)
+        layout = column(self.header, self.find_bar, self._middle, centred, spacing=0)
         layout.setStretchFactor(self._middle, 1)
         self.setLayout(layout)
         self.setFocusProxy(self.composer)
@@ -250,7 +226,7 @@ class ChatPage(QWidget):
         conversation.finished_editing.connect(composer.setFocus)
         conversation.requests.regenerate_with_other.connect(self._regenerate_with_other)
         self._host.changed.connect(self.refresh)
-        self._host.load_progressed.connect(self._show_model_status)
+        self._host.load_progressed.connect(self.header.show_model)
         self._turns.draft_changed.connect(self._show_draft)
 
     def _set_thinking(self, thinking: bool) -> None:

@@ -9,7 +9,9 @@ from rushlight.chat.messages import Message, Timings
 from rushlight.errors import RushlightError
 from rushlight.history.records import Generation, StoredMessage
 from rushlight.lab.replay import Exchange
+from rushlight.media.attachment import Attachment
 from rushlight.models.library import InstalledModel
+from rushlight.service.folder_documents import documents_given, with_documents
 from rushlight.service.requests import RequestBuilder, new_generation
 from rushlight.ui.lab.workbench import Workbench
 
@@ -21,6 +23,8 @@ class StoredReply:
     model: InstalledModel
     generation: Generation
     """For an edited or imported reply, which has none, that of the chosen model."""
+    documents: tuple[Attachment, ...]
+    """Those of the chat's folder that the reply was given."""
 
     @classmethod
     def read(cls, bench: Workbench, reply: StoredMessage) -> "StoredReply":
@@ -35,8 +39,11 @@ class StoredReply:
             model = bench.model(name)
         else:
             model = bench.model(bench.chosen_name)
-            generation = new_generation(model, store.settings(reply.chat_id))
-        return cls(tuple(reversed(path)), model, generation)
+            generation = new_generation(model, store.settings_in_force(reply.chat_id))
+        documents = documents_given(
+            generation.reading, path, store.folders.documents_for(reply.chat_id)
+        )
+        return cls(tuple(reversed(path)), model, generation, documents)
 
     @property
     def message(self) -> StoredMessage:
@@ -51,7 +58,8 @@ class StoredReply:
             # `read_file` is offered only with a granted folder. Any will do: no call is run.
             granted_folder=str(requests.home),
         )
-        return Exchange.of_stored(requests.make(self.path, settings, False, cancel), made)
+        request = requests.make(self.path, settings, False, cancel)
+        return Exchange.of_stored(with_documents(request, self.documents), made)
 
     def add_branch(self, bench: Workbench, branch: tuple[Message, bool]) -> None:
         """As another version of the reply. Unless it has ended, it goes on in the chat."""

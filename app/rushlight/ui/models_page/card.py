@@ -8,7 +8,7 @@ from PySide6.QtCore import Qt, Signal
 from PySide6.QtWidgets import QFrame, QMenu, QProgressBar, QWidget
 
 from rushlight.models.catalogue.advice import Suggestion, recommend
-from rushlight.models.catalogue.entries import TRAITS, Entry, VariantEntry
+from rushlight.models.catalogue.entries import Entry, VariantEntry
 from rushlight.models.catalogue.memory import SystemMemory
 from rushlight.models.catalogue.registry import Family
 from rushlight.models.download_queue import InstallJob
@@ -26,6 +26,7 @@ from rushlight.ui.controls.widgets import (
     row,
     styled,
 )
+from rushlight.ui.model_words import FEATURES, variant_title
 from rushlight.ui.models_page import wording
 from rushlight.ui.models_page.access import AccessPanel
 from rushlight.ui.models_page.chips import chip, chip_row, show_fit
@@ -72,7 +73,7 @@ class ModelCard(QFrame):
         self.access: AccessPanel | None = None
 
         self._title = label(size="reading", strong=True, wrap=True)
-        self._chips = {name: chip(name.capitalize()) for name in TRAITS if name != "installed"}
+        self._chips = {name: chip(words) for name, words in FEATURES.items()}
         self.loaded, self.fit = chip(tip="The memory that its weights and caches take."), chip()
         self.loaded.setProperty("fit", "yes")
         self.tested = chip("Tested", "It has been run in Rushlight with its real weights.")
@@ -245,7 +246,7 @@ class ModelCard(QFrame):
             wording.rebuild_offer(variant) if variant.outdated else "",
             variant.why_not_runnable,
             self.entry.licence_note,
-            f"Also on disk: {'; '.join(map(wording.variant_title, others))}." if others else "",
+            f"Also on disk: {'; '.join(map(variant_title, others))}." if others else "",
         )
         return " ".join(filter(None, sentences)), "danger" if variant.warning else "muted"
 

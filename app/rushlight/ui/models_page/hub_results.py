@@ -26,6 +26,7 @@ from rushlight.ui.controls.widgets import (
     row,
     styled,
 )
+from rushlight.ui.model_words import joined
 from rushlight.ui.models_page import wording
 from rushlight.ui.models_page.chips import chip, chip_row, show_fit
 
@@ -211,4 +212,4 @@ def _facts(result: "SearchResult", best: VariantEntry | None) -> str:
         parts.append(f"Licence: {result.licence[:_LONGEST_LICENCE]}")
     if result.downloads is not None:
         parts.append(counted(result.downloads, "download"))
-    return "\n".join(filter(None, [wording.joined(parts), wording.costs(best) if best else ""]))
+    return "\n".join(filter(None, [joined(parts), wording.costs(best) if best else ""]))

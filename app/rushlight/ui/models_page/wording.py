@@ -1,25 +1,19 @@
 """What the page says about a model and its install."""
 
-from collections.abc import Iterable
 
 from rushlight.models.catalogue.entries import Entry, VariantEntry
 from rushlight.models.catalogue.memory import SystemMemory
 from rushlight.models.download_queue import InstallJob
 from rushlight.models.meter import measures, share
 from rushlight.models.progress import Stage, format_size
+from rushlight.ui.model_words import joined, size_and_context, variant_title
 
 IN_USE, NOT_IN_USE = "In use", "Not in use"
 ONE_EMBEDDER = "Search uses one embedding model. To use this one, delete the one that is in use."
 
-_BACKENDS = {"xnnpack": "published", "mlx": "MLX", "vulkan": "Vulkan"}
 _STEPS = {Stage.DOWNLOADING: 1, Stage.COPYING: 1, Stage.BUILDING: 2, Stage.TESTING: 3}
 _CONTEXTS = (16384, 8192, 4096, 2048)
 _LONGEST_CONTEXT = 32768
-
-
-def variant_title(variant: VariantEntry) -> str:
-    origin = "built here" if variant.built else _BACKENDS[variant.backend]
-    return f"{variant.precision}, {origin}" if variant.precision else variant.id
 
 
 def variant_choice(variant: VariantEntry, *, recommended: bool) -> str:
@@ -46,9 +40,7 @@ def facts(entry: Entry, variant: VariantEntry) -> str:
     parts = []
     if variant.built or variant.id != entry.default.id or any(v.built for v in entry.variants):
         parts.append(variant_title(variant))
-    parts.append(format_size(variant.size) if variant.size else "Size not known")
-    if entry.task == "chat":
-        parts.append(f"Context {variant.context:,}" if variant.context else "Context not known")
+    parts += size_and_context(entry, variant)
     if entry.imported and entry.task == "chat":
         parts.append(f"Family: {entry.family.name}")
     elif entry.licence:
@@ -68,11 +60,6 @@ def costs(variant: VariantEntry) -> str:
         return ""
     download, peak = format_size(variant.download_size), format_size(variant.peak_disk)
     return joined([f"{download} to download", f"{peak} of disk while it is built"])
-
-
-def joined(parts: Iterable[str]) -> str:
-    # A narrow card breaks its line between facts, never inside one.
-    return "  ·  ".join(part.replace(" ", "\N{NO-BREAK SPACE}") for part in parts)
 
 
 def rebuild_offer(variant: VariantEntry) -> str:

@@ -7,6 +7,7 @@ from PySide6.QtCore import QObject, QTimer
 
 from rushlight.errors import RushlightError
 from rushlight.history.store import Store
+from rushlight.service.folder_documents import not_attached
 from rushlight.ui.session.indexing import Indexing
 from rushlight.ui.session.model_host import ModelHost, chat_cache
 from rushlight.ui.session.turns import Turns
@@ -46,14 +47,16 @@ class PrefillAhead(QObject):
         with suppress(RushlightError):
             branch = self._store.branch(chat_id)
             texts = [item for item in self._store.draft_attachments(chat_id) if item.is_text]
-            wanted = model, chat_id, branch, self._store.settings(chat_id), texts
+            shared = self._store.folders.documents_for(chat_id)
+            wanted = model, chat_id, branch, self._store.settings_in_force(chat_id), texts, shared
             if wanted != self._prefilled and (texts or self._store.draft(chat_id)):
                 _, make_request = self._turns.prepare(chat_id, branch)
                 cache, documents = chat_cache(chat_id), self._indexing.documents
 
                 def prefill(cancel: Event) -> None:
                     request = make_request(cancel)
-                    documents.prefill_ahead(model, request, texts, cancel, cache=cache)
+                    attached = [*not_attached(request, shared), *texts]
+                    documents.prefill_ahead(model, request, attached, cancel, cache=cache)
 
                 self._prefilled, self._task = wanted, ModelTask(model, cache, prefill)
                 host.submit(self._task)

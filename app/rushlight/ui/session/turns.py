@@ -22,6 +22,7 @@ from rushlight.history.records import ChatSettings, Generation, StoredMessage
 from rushlight.history.store import Store
 from rushlight.media.attachment import Attachment
 from rushlight.models.library import InstalledModel
+from rushlight.service.folder_documents import with_documents
 from rushlight.service.requests import RequestBuilder, new_generation
 from rushlight.service.summarizing import summary_settings
 from rushlight.service.ways_on import WayOn, against_repeats, before_repeats, settings_to_continue
@@ -257,13 +258,15 @@ class Turns(QObject):
     ) -> tuple[Generation, MakeRequest]:
         """The reply's record, and a function that builds its request off the GUI thread."""
         model = self._require_model()
-        chosen = self._store.settings(chat_id)
+        chosen = self._store.settings_in_force(chat_id)
         generation = new_generation(model, settings or chosen)
         settings = generation.settings.with_grant_of(chosen)
         messages = self._store.messages_by_id(branch)
         if question is not None:
             messages.append(question)
-        return generation, partial(self._requests.make, messages, settings, continuing)
+        make = partial(self._requests.make, messages, settings, continuing)
+        documents = self._store.folders.documents_for(chat_id)
+        return generation, lambda cancel: with_documents(make(cancel), documents)
 
     def _require_model(self) -> InstalledModel:
         if self._host.model is None:
