@@ -1,6 +1,5 @@
 """What the page says about a model and its install."""
 
-
 from rushlight.models.catalogue.entries import Entry, VariantEntry
 from rushlight.models.catalogue.memory import SystemMemory
 from rushlight.models.download_queue import InstallJob
