@@ -5,6 +5,7 @@ from threading import Event
 from rushlight.history.records import Generation
 from rushlight.lab.replay import Replay
 from rushlight.ui.lab.stored_reply import StoredReply
+from tests.support.exchange import import_chat, json_of, markdown_of
 from tests.support.scripted import scripted_chat
 
 
@@ -87,6 +88,18 @@ def test_an_edited_summary_is_the_one_read_and_a_deleted_one_is_not(launch, scri
     app.page.conversation.reload()
     app.ask("Again?")
     assert "The fifth" in text_read(scripted)
+
+
+def test_a_summary_is_exported_and_holds_after_an_import(launch, scripted, tmp_path):
+    app = launch("Noted.", "In short.", "Yes.")
+    app.ask("The fifth")
+    summarize(app)
+    assert "## Summary\n\nIn short." in markdown_of(app.store, app.page.chat_id)
+    (tmp_path / "chat.json").write_text(json_of(app.store, app.page.chat_id), encoding="utf-8")
+    app.window.commands.delete(app.page.chat_id)
+    app.page.open(import_chat(app.store, tmp_path / "chat.json"))
+    app.ask("Sure?")
+    assert "In short." in text_read(scripted) and "fifth" not in text_read(scripted)
 
 
 def test_a_chat_far_longer_than_the_context_is_read_whole_in_parts(launch, scripted):
