@@ -1,12 +1,16 @@
 """What the history should hold after a random user's work, found without the window's help."""
 
 from collections import Counter
+from contextlib import closing
 from threading import Event
+
+import pytest
 
 from rushlight.chat.grounding import ground
 from rushlight.chat.messages import Message, TurnRequest
 from rushlight.chat.session import Chat
 from rushlight.engine.sampling import SamplingOptions
+from rushlight.errors import TooLong
 from rushlight.models.library import ModelLibrary
 from tests.support.random_user import WORD
 
@@ -27,7 +31,13 @@ class Ledger:
             chat = Chat.load(self._library.installed(name).files)
             options = SamplingOptions().changed(sampling | {"seed": made.seed})
             asked = ground(messages) if continuing else ground((*messages, _as_message(reply)))[:-1]
-            *_, alone = chat.respond(TurnRequest(asked, options, None, continuing), Event())
+            events = chat.respond(TurnRequest(asked, options, None, continuing), Event())
+            if made.overflowed:
+                with closing(chat), pytest.raises(TooLong):
+                    next(events)
+                assert _words_of(reply) == _words_of(messages[-1]), f"Changed: {reply}"
+                continue
+            *_, alone = events
             chat.close()
             assert made.model == name, f"Another model wrote {reply}"
             own = {item.digest for message in messages for item in message.attachments}
@@ -35,7 +45,7 @@ class Ledger:
             if made.tokens or not continuing:  # Or else the count includes the reply's old part.
                 assert made.prompt_tokens == len(alone.prompt_tokens), f"Wrong prompt: {reply}"
             stored, expected = _words_of(reply), _words_of(alone)
-            if made.finish_reason == "cancelled":
+            if made.finish_reason in ("cancelled", "repeated"):
                 # A stop can fall inside a character.
                 assert alone.tokens[: len(made.tokens)] == made.tokens, f"Crossed: {reply}"
                 for part, whole in zip(stored, expected, strict=True):
