@@ -71,8 +71,8 @@ def command(name, home, *arguments):
         text=True,
         check=True,
     )
-    first_line = result.stdout.partition("\n")[0].partition(" to /")[0]
-    print(f"{name}: {time.perf_counter() - began:.1f} s ({first_line})", flush=True)
+    print(f"{name}: {time.perf_counter() - began:.1f} s", flush=True)
+    return result.stdout
 
 
 def in_window(home, export, count):
@@ -113,7 +113,7 @@ def main():
         if options.only != "window":
             command("Import", home, "import", export)
             command("The same again", home, "import", export)
-            command("List", home, "list", "--json")
+            assert len(json.loads(command("List", home, "list", "--json"))) == options.chats
             command("Export", home, "export", Path(scratch, "out"))
         if options.only != "commands":
             in_window(Path(scratch, "window"), export, options.chats)

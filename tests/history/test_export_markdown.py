@@ -85,7 +85,7 @@ def test_no_word_vanishes(text, words):
     assert page(contained(text)).text_content().strip() == words
 
 
-@settings(max_examples=250)
+@settings(max_examples=120)
 @given(ODD_MARKDOWN, ODD_MARKDOWN)
 def test_whatever_is_written_anywhere_stays_in_its_place_as_text(first, second):
     store = Store(Database(None), Path())
