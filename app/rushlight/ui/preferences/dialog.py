@@ -20,6 +20,7 @@ from rushlight.ui.preferences.declared_rows import (
     SwitchRow,
     TextRow,
 )
+from rushlight.ui.preferences.draft_row import DraftModelRow
 from rushlight.ui.preferences.machine_rows import MemoryBudgetRow, ThreadsRow
 from rushlight.ui.preferences.models_rows import HubTokenRow, ModelsFolderRow
 from rushlight.ui.preferences.rows import PreferenceRow, card
@@ -151,6 +152,8 @@ class PreferencesDialog(QDialog):
                 return _NUMBER_ROWS.get(name, NumberRow)(self._editor, name)
             case "text":
                 return TextRow(self._editor, name)
+            case "draft":
+                return DraftModelRow(self._workspace, self._library, name)
 
     def _choices(self, name: str) -> dict[Any, str]:
         declared = dict(shown(name).choices)

@@ -1,12 +1,15 @@
 """Hands the preferences for threads, memory and drafts to the service."""
 
 from concurrent.futures import Future
+from contextlib import suppress
 
 from PySide6.QtCore import QObject, Qt
 
 from rushlight.engine.cores import prefer_threads
+from rushlight.errors import RushlightError
 from rushlight.futures import detached
-from rushlight.models.library import ModelLibrary
+from rushlight.models.library import InstalledModel, ModelLibrary
+from rushlight.service.drafting import Drafting
 from rushlight.ui.workspace import Workspace
 
 GIGABYTE = 10**9
@@ -21,6 +24,7 @@ class PerformancePreferences(QObject):
         editor = workspace.preference_editor
         editor.follow("threads", self._set_threads)
         editor.follow("memory_budget_gb", self._set_budget)
+        editor.follow("speculate", self._set_drafting)
         # Queued, so that a message which waits for a reply's end goes first.
         self._host.changed.connect(self._unload_when_idle, Qt.ConnectionType.QueuedConnection)
 
@@ -40,3 +44,13 @@ class PerformancePreferences(QObject):
         service.set_budget(None if gigabytes is None else round(gigabytes * GIGABYTE))
         if self._host.loaded:
             self._background.watch(detached(service.trim), Future.result)
+
+    def _set_drafting(self, enabled: bool) -> None:
+        self._host.service.drafting = Drafting(enabled, self._draft_for)
+
+    def _draft_for(self, model: InstalledModel) -> InstalledModel | None:
+        """On the thread that is about to run the model."""
+        if name := self._preferences.draft_models.get(model.name):
+            with suppress(RushlightError):
+                return self._library.installed(name)
+        return None

@@ -24,7 +24,7 @@ _KEY = re.compile(r'"(\w+)"\s*:\s*')
 _END_OF_VALUE = re.compile(r"[ \t]*(,(?!\d)|[}\r\n#/]|$)")
 
 Section = Literal["General", "Chats", "Performance"]
-Control = Literal["switch", "segments", "list", "number", "text"]
+Control = Literal["switch", "segments", "list", "number", "text", "draft"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -102,8 +102,14 @@ class Preferences(msgspec.Struct):
         {0: "Never", 1: "After 1 minute", 5: "After 5 minutes", 20: "After 20 minutes",
          60: "After 1 hour"}, unit=" minutes",
     )] = 0
-    speculate: bool = True
-    draft_models: dict[str, str] = {}
+    speculate: Annotated[bool, Shown(
+        "Performance", "switch", "Write faster with drafts",
+        "Guess the next words, and check several at once. The reply is the same.",
+    )] = True
+    draft_models: Annotated[dict[str, str], Shown(
+        "Performance", "draft", "Draft model",
+        "Without one, guesses come from the chat's own text.", {"": "None"},
+    )] = {}
     """By the name of the model that each drafts for."""
     # fmt: on
 
