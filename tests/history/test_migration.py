@@ -1,4 +1,4 @@
-"""From the released format to today's. `tests/ui/test_stored.py` compares whole data folders."""
+"""From the released formats to today's. `tests/ui/test_stored.py` compares whole data folders."""
 
 import json
 import random
@@ -14,8 +14,10 @@ import pytest
 from rushlight.history import database as database_module
 from rushlight.history.database import Database
 from rushlight.history.errors import StoreError
+from rushlight.history.folders import Folder
 from rushlight.history.migrations import MIGRATIONS
 from rushlight.history.store import Store
+from rushlight.media.attach import attach_bytes
 from tests.support.exchange import import_chat
 from tests.support.random_messages import random_body
 from tests.support.tiny import FIXTURES
@@ -23,10 +25,15 @@ from tests.support.tiny import FIXTURES
 RELEASED = FIXTURES / "stored" / "1"
 
 
+def copy_release(name, path):
+    kept = RELEASED.with_name(name) / "home"
+    shutil.copytree(kept, path.parent, ignore=shutil.ignore_patterns("models"))
+
+
 @pytest.fixture
 def old(path):
     """A copy of the released history, held open as by another program."""
-    shutil.copytree(RELEASED / "home", path.parent, ignore=shutil.ignore_patterns("models"))
+    copy_release("1", path)
     with closing(sqlite3.connect(path, isolation_level=None)) as connection:
         connection.execute("PRAGMA wal_autocheckpoint = 0")
         yield connection
@@ -294,15 +301,67 @@ def test_a_backup_that_is_damaged_or_gone_does_not_keep_a_chat_from_being_erased
     assert store.messages(2) == {} and not store.has_deleted_chats
 
 
-def test_a_folder_keeps_its_files_and_its_chats_outlast_it(old, migrate, path):
+@pytest.mark.parametrize("release", ["1", "2"])
+def test_a_migrated_history_has_the_tables_of_a_new_one_and_a_uid_for_each_chat(
+    path, migrate, release
+):
+    copy_release(release, path)
+    before, rows = everything(path), migrate().database.rows
+    schema = "SELECT name, sql FROM sqlite_schema ORDER BY name"
+    assert rows(schema) == Database(None).rows(schema)
+    assert len({uid for (uid,) in rows("SELECT uid FROM chats") if uid}) == len(before["chats"][1])
+    assert [everything(backup) for backup in backups_of(path)] == [before]
+
+
+def test_a_kill_while_format_2_is_migrated_leaves_it_as_it_was(path, migrate):
+    copy_release("2", path)
+    before = everything(path)
+    killed = subprocess.run([sys.executable, "-c", KILLED, path, "CREATE TABLE edits"])
+    assert killed.returncode == 9 and everything(path) == before
+    assert migrate().message(1).content == "Why do we have tides?"
+    assert len(backups_of(path)) == 1
+
+
+def test_a_deleted_message_leaves_the_backups_of_both_migrations_once_they_can_be_changed(
+    old, migrate, path
+):
+    old.close()
+    Database(path, MIGRATIONS[:2]).close()
     store = migrate()
-    rows = store.database.rows
-    rows("INSERT INTO folders (name, attachments) SELECT title, draft_attachments FROM chats")
-    rows("UPDATE chats SET folder_id = 1, draft_attachments = '[]'")
+    first, _ = backups_of(path)
+    whole = first.read_bytes()
+    first.write_bytes(b"rubbish" * 100)
+    store.delete_message(store.search("gravity")[0].message_id)
+    with pytest.raises(StoreError, match="not from the backup"):
+        store.tidy()
+    first.write_bytes(whole)
     store.tidy()
-    assert len([*path.parent.glob("attachments/*")]) == 3
-    rows("DELETE FROM folders")
-    shutil.rmtree(path.parent / "backups")  # Its draft has them too.
+    assert not any("Gravity" in str(everything(each)) for each in (path, *backups_of(path)))
+    assert not store.has_deleted_chats
+
+
+@pytest.mark.parametrize("release", ["1", "2"])
+def test_a_file_stays_while_a_backup_needs_it_unless_its_chat_is_erased(path, migrate, release):
+    copy_release(release, path)
+    store = migrate()
+    shore, waves = store.draft_attachments(1)
+    store.hold_draft_attachments(1, [waves])
+    store.flush()
     store.tidy()
-    assert len([*path.parent.glob("attachments/*")]) == 1
-    assert rows("SELECT DISTINCT folder_id FROM chats") == [(None,)]
+    assert shore.source.exists()
+    store.set_deleted(1, True)
+    store.tidy()
+    assert [*path.parent.glob("attachments/*")] == []
+
+
+def test_a_folder_keeps_its_files_and_its_chats_outlast_it(store, add_chat):
+    chat, folder = add_chat("q"), store.folders.create("Work")
+    store.folders.save(Folder(folder, "Work", documents=(attach_bytes(b"Notes", "notes.txt"),)))
+    store.folders.move([chat], folder)
+    store.tidy()
+    [kept] = store.folders.documents_for(chat)
+    assert kept.text() == "Notes"
+    store.folders.set_deleted(folder, True)
+    store.tidy()
+    assert not kept.source.exists()
+    assert store.database.rows("SELECT id, folder_id FROM chats") == [(chat, None)]

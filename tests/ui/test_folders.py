@@ -156,6 +156,18 @@ def test_a_folders_documents_are_read_ahead_while_the_first_question_is_typed(la
     app.wait(lambda: "4711" in prompt_of(scripted))
 
 
+def test_a_document_that_came_later_is_left_out_of_a_continued_reply(launch, scripted):
+    app = launch("One two three four five six")
+    app.page.settings.change(sampling={"max_tokens": 3})
+    app.ask("Count")
+    app.store.folders.move([app.page.chat_id], add_folder(app, documents=(NOTES,)))
+    app.press("Ctrl+Shift+R")
+    app.settle()
+    assert scripted.requests[-1].continue_reply and "4711" not in prompt_of(scripted)
+    app.ask("Code?")
+    assert "4711" in prompt_of(scripted)
+
+
 def test_the_lab_rebuilds_the_prompt_or_says_that_a_document_has_gone(launch):
     app = launch()
     app.window.commands.new(add_folder(app, documents=(NOTES,)))

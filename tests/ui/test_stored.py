@@ -41,7 +41,9 @@ def test_a_data_folder_still_holds_all_that_it_held(kept, home):
 @each_release
 def test_an_export_still_imports_whole(kept, home):
     expected, store = content_of(kept)["chats"][0], Store(Database(None), home)
-    expected["summary"]["pinned"], expected["settings"]["granted_folder"] = False, ""
+    if json.loads((kept / "export.json").read_bytes())["version"] < 3:
+        expected["summary"]["pinned"] = False
+    expected["settings"]["granted_folder"] = ""
     expected["permissions"] = expected["settings"]["folders"] = []
     expected["settings"]["collections"] = []
     found = read_chat(store, import_chat(store, kept / "export.json"))

@@ -28,6 +28,16 @@ def not_attached(request: TurnRequest, documents: Sequence[Attachment]) -> list[
     return [item for item in documents if item.digest not in attached]
 
 
+def already_read(
+    branch: Sequence[StoredMessage], documents: Sequence[Attachment]
+) -> tuple[Attachment, ...]:
+    """For a turn with no question, which would take a new document whole, however long."""
+    readings = (each.generation.reading for each in reversed(branch) if each.generation)
+    latest = next(filter(None, readings), Reading())
+    digests = {use.digest for use in latest.documents}
+    return tuple(item for item in documents if item.digest in digests)
+
+
 def documents_given(
     reading: Reading | None, path: Sequence[StoredMessage], documents: Sequence[Attachment]
 ) -> tuple[Attachment, ...]:

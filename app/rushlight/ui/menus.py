@@ -80,6 +80,7 @@ def _fill_file(menu: QMenu, window: WindowFrame) -> None:
         exchange.export(page.chat_id, extension)
 
     _add(menu, "&New chat", commands.new, Standard.New)
+    _add(menu, "New fo&lder…", commands.folders.new)
     menu.addSeparator()
     _add(menu, "&Attach files…", page.choose_files, Standard.Open)
     _add(menu, "Search a &folder…", page.folders.choose_folder, "Ctrl+Shift+F")
@@ -235,6 +236,11 @@ def _fill_chat(menu: QMenu, window: WindowFrame) -> None:
         lambda: commands.toggle_pin(page.chat_id),
         "Ctrl+Shift+P",
         when=listed,
+    )
+    _add(menu, "Dup&licate", lambda: commands.duplicate(page.chat_id), when=listed)
+    places = menu.addMenu("Mo&ve to")
+    places.aboutToShow.connect(
+        lambda: window.list_menus.fill_with_destinations(places, [page.chat_id])
     )
     _add(
         menu, "&Delete", lambda: commands.delete(page.chat_id), "Ctrl+Shift+Backspace", when=listed

@@ -29,6 +29,8 @@ def shortcuts_of(window: QMainWindow, send_key: str) -> list[Shortcut]:
         "Recall the last question, in an empty box": "Up",
         "Scroll the chat up": "PgUp",
         "Scroll the chat down": "PgDown",
+        "Select every chat, in the list": "Ctrl+A",
+        "Delete the selected chats, in the list": "Del",
         "Go back to the chat, from another page": "Esc",
     }
     found = [Shortcut("Basics", act, _names([QKeySequence(key)])) for act, key in typing.items()]

@@ -80,6 +80,7 @@ class ChatHeader(QWidget):
         self._row.setSizeConstraint(QLayout.SizeConstraint.SetNoConstraint)
         self.setLayout(self._row)
         editor.changed.connect(self.refresh)
+        editor.presets_changed.connect(self.refresh)
 
     def show_model(self) -> None:
         self.model_status.setText(self._picker.summary)

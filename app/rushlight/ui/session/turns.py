@@ -22,7 +22,7 @@ from rushlight.history.records import ChatSettings, Generation, StoredMessage
 from rushlight.history.store import Store
 from rushlight.media.attachment import Attachment
 from rushlight.models.library import InstalledModel
-from rushlight.service.folder_documents import with_documents
+from rushlight.service.folder_documents import already_read, with_documents
 from rushlight.service.requests import RequestBuilder, new_generation
 from rushlight.service.summarizing import summary_settings
 from rushlight.service.ways_on import WayOn, against_repeats, before_repeats, settings_to_continue
@@ -144,7 +144,9 @@ class Turns(QObject):
         if not branch or not (instead_of or self._store.message(branch[-1]).role == "assistant"):
             raise RushlightError("There is no new reply to summarize.")
         settings = summary_settings(self._store.settings_in_force(chat_id))
-        generation, make_request = self.prepare(chat_id, branch, settings=settings)
+        generation, make_request = self.prepare(
+            chat_id, branch, settings=settings, summarizing=True
+        )
         summary = self._store.add_message(chat_id, branch[-1], "summary", "", "", generation)
         turn = LiveTurn(summary, generation, summary, instead_of)
         self._launch(turn, partial(self._work(turn, make_request).summary, self._host.service))
@@ -255,6 +257,8 @@ class Turns(QObject):
         question: StoredMessage | None = None,
         continuing: bool = False,
         settings: ChatSettings | None = None,
+        *,
+        summarizing: bool = False,
     ) -> tuple[Generation, MakeRequest]:
         """The reply's record, and a function that builds its request off the GUI thread."""
         model = self._require_model()
@@ -266,6 +270,8 @@ class Turns(QObject):
             messages.append(question)
         make = partial(self._requests.make, messages, settings, continuing)
         documents = self._store.folders.documents_for(chat_id)
+        if continuing or summarizing:
+            documents = already_read(messages, documents)
         return generation, lambda cancel: with_documents(make(cancel), documents)
 
     def _require_model(self) -> InstalledModel:
