@@ -123,12 +123,11 @@ class Timings:
     """Guesses that a call checked."""
     accepted_tokens: int = 0
     """Those of them that the reply then had."""
-    plain_calls: int = 0
-    """Calls of one token. They are counted only while drafts are on."""
-    plain_call_s: float = 0.0
     draft_calls: int = 0
     """Calls that checked guesses."""
     draft_call_s: float = 0.0
+    plain_call_s: float = 0.0
+    """What as many calls of one token would have taken, going by the latest of those."""
     drafting_s: float = 0.0
     """Spent on guessing, which with a draft model includes its reading of the prompt."""
 
@@ -147,9 +146,7 @@ class Timings:
     @property
     def draft_call_cost(self) -> float | None:
         """What a call with guesses took on average, as a multiple of a call of one token."""
-        if not (self.draft_calls and self.plain_call_s):
-            return None
-        return (self.draft_call_s / self.draft_calls) / (self.plain_call_s / self.plain_calls)
+        return self.draft_call_s / self.plain_call_s if self.plain_call_s else None
 
     @property
     def about_drafts(self) -> str:
@@ -157,7 +154,7 @@ class Timings:
         if not self.drafted_tokens:
             return ""
         accepted = f"{self.accepted_tokens:,} of {self.drafted_tokens:,} drafted tokens accepted"
-        if (cost := self.draft_call_cost) is None:
+        if not self.draft_calls or (cost := self.draft_call_cost) is None:
             return accepted
         rows = 1 + self.drafted_tokens / self.draft_calls
         return f"{accepted}; a call of {rows:.1f} tokens cost {cost:.2f} times a call of one"

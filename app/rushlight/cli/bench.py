@@ -5,6 +5,7 @@ import json
 
 import click
 
+from rushlight.cli.draft_flags import check_draft_flags, draft_flag
 from rushlight.cli.models import pull_with_progress
 from rushlight.cli.threads_flag import threads_flag
 from rushlight.models.library import ModelLibrary
@@ -19,22 +20,35 @@ _ROWS = {
     "decode_2048": ("Decode at depth 2,048", "{:,.1f} tokens/s"),
     "peak_rss_mb": ("Peak memory", "{:,.0f} MB"),
 }
+_DRAFT_ROWS = {
+    "rewrite_without_drafts": ("Rewrite without drafts", "{:,.1f} tokens/s"),
+    "rewrite_with_drafts": ("Rewrite with drafts", "{:,.1f} tokens/s"),
+    "draft_acceptance": ("Drafts accepted", "{:.0%}"),
+    "call_cost_6": ("A call of 6 tokens", "{:.2f} times a call of one"),
+    "call_cost_16": ("A call of 16 tokens", "{:.2f} times a call of one"),
+}
 
 
 @click.command()
 @click.option("-m", "--model", metavar="MODEL", required=True, help="Installed if need be.")
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
+@draft_flag
 @threads_flag
-def bench(model: str, as_json: bool) -> None:
+def bench(model: str, as_json: bool, draft: str | None) -> None:
     """Measure a model's speed and memory on this machine.
 
-    Speeds are medians of three rounds.
+    Prefill and decode are medians of three rounds, without drafts. Then one short text is
+    rewritten both with drafts and without.
     """
     from rushlight.lab.bench import benchmark
+    from rushlight.service.drafting import Drafting
 
-    installed = pull_with_progress(ModelLibrary(data_folder()), model)
+    library = ModelLibrary(data_folder())
+    check_draft_flags(library, draft)
+    installed = pull_with_progress(library, model)
+    drafting = Drafting.checked(installed, pull_with_progress(library, draft) if draft else None)
     measured = benchmark(
-        installed, _ROUNDS, lambda n: click.echo(f"Round {n} of {_ROUNDS}", err=True)
+        installed, drafting, _ROUNDS, lambda n: click.echo(f"Round {n} of {_ROUNDS}", err=True)
     )
     figures = dataclasses.asdict(measured)
     if as_json:
@@ -43,3 +57,6 @@ def bench(model: str, as_json: bool) -> None:
     for name, (label, layout) in _ROWS.items():
         value = figures[name]
         click.echo(f"{label:23}{'context too short' if value is None else layout.format(value)}")
+    for name, (label, layout) in _DRAFT_ROWS.items():
+        if figures[name] is not None:
+            click.echo(f"{label:23}{layout.format(figures[name])}")

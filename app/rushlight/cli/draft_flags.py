@@ -23,7 +23,7 @@ def draft_flags(command: Command) -> Command:
 
 
 def check_draft_flags(
-    library: ModelLibrary, draft: str | None, no_speculate: bool, match_phone: bool = False
+    library: ModelLibrary, draft: str | None, no_speculate: bool = False, match_phone: bool = False
 ) -> None:
     """Whatever can be refused before a download."""
     if draft is None:

@@ -13,7 +13,9 @@ import psutil
 
 from rushlight.chat.session import Chat
 from rushlight.engine.sampling import SamplingOptions
+from rushlight.lab.draft_bench import measure_call_cost, race_rewriting
 from rushlight.models.library import InstalledModel
+from rushlight.service.drafting import Drafting
 from rushlight.service.service import Service
 
 DECODE_STEPS = 64
@@ -22,7 +24,7 @@ DEPTH = 2048
 
 @dataclass(frozen=True)
 class Figures:
-    """Speeds are tokens a second, and None where the context is too short to measure one."""
+    """Speeds are tokens a second, and None where the model does not allow one to be measured."""
 
     load_s: float
     prefill_512: float | None
@@ -30,11 +32,20 @@ class Figures:
     decode_0: float | None
     decode_2048: float | None
     peak_rss_mb: float
+    rewrite_without_drafts: float | None
+    rewrite_with_drafts: float | None
+    draft_acceptance: float | None
+    call_cost_6: float | None
+    """A call that checks five guesses, as a multiple of a call of one token."""
+    call_cost_16: float | None
 
 
-def benchmark(model: InstalledModel, rounds: int, on_round: Callable[[int], None]) -> Figures:
-    began = perf_counter()
-    with Service().use(model, Event()) as chat:
+def benchmark(
+    model: InstalledModel, drafting: Drafting, rounds: int, on_round: Callable[[int], None]
+) -> Figures:
+    """Only the figures that name drafts use any, and those come after all the others."""
+    service, began = Service(), perf_counter()
+    with service.use(model, Event()) as chat:
         load_s = perf_counter() - began
         measure_decode(chat, 0)  # The first calls also page in code and weights.
         results = []
@@ -45,7 +56,19 @@ def benchmark(model: InstalledModel, rounds: int, on_round: Callable[[int], None
         name: None if first is None else statistics.median(r[name] or 0 for r in results)
         for name, first in results[0].items()
     }
-    return Figures(load_s=load_s, peak_rss_mb=peak_memory() / 1e6, **medians)
+    peak_rss_mb, service.drafting = peak_memory() / 1e6, drafting
+    with service.use(model, Event()) as chat:
+        raced = race_rewriting(chat)
+        return Figures(
+            load_s=load_s,
+            peak_rss_mb=peak_rss_mb,
+            **medians,
+            rewrite_without_drafts=raced.without_drafts if raced else None,
+            rewrite_with_drafts=raced.with_drafts if raced else None,
+            draft_acceptance=raced.reply.timings.draft_acceptance if raced else None,
+            call_cost_6=measure_call_cost(chat, 6),
+            call_cost_16=measure_call_cost(chat, 16),
+        )
 
 
 def measure_round(chat: Chat) -> dict[str, float | None]:

@@ -22,21 +22,19 @@ class CallCosts:
         self._ratios: dict[int, deque[float]] = {}
         self._expiry: dict[int, int] = {}
         self._next_expiry = 0
+        self.plain_s = 0.0
+        """The seconds of a call of one token, or zero before the first."""
         self.by_rows = self._estimate()
         """For each number of tokens from none to `most_rows`. It never falls."""
-
-    @property
-    def plain_s(self) -> float:
-        """The seconds of a call of one token, or zero before the first."""
-        return median_low(self._plain) if self._plain else 0.0
 
     def record(self, rows: int, seconds: float) -> None:
         self._calls += 1
         if rows == 1:
             self._plain.append(seconds)
-        elif plain_s := self.plain_s:
+            self.plain_s = median_low(self._plain)
+        elif self.plain_s:
             ratios = self._ratios.setdefault(rows, deque(maxlen=_SAMPLES))
-            ratios.append(max(seconds / plain_s, 1.0))
+            ratios.append(max(seconds / self.plain_s, 1.0))
             self._expiry[rows] = self._calls + _CALLS_PER_SAMPLE * len(ratios)
         if rows > 1 or self._calls == self._next_expiry:
             self._expiry = {size: end for size, end in self._expiry.items() if end > self._calls}
@@ -47,9 +45,11 @@ class CallCosts:
     def _estimate(self) -> list[float]:
         known = {1: 1.0} | {rows: median_low(self._ratios[rows]) for rows in sorted(self._ratios)}
         if (largest := max(known)) < self._most_rows:
-            # Hopeful, or a larger call would never be tried.
+            # Hopeful up to about twice what has been timed, or a larger call would never be tried.
             slope = (known[largest] - 1) / largest if largest > 1 else _HOPED_SLOPE
-            known[self._most_rows] = known[largest] + slope * (self._most_rows - largest)
+            hoped = min(2 * largest + 1, self._most_rows)
+            known[hoped] = known[largest] + slope * (hoped - largest)
+            known[self._most_rows] = known[hoped] + self._most_rows - hoped
         # Noise only ever adds time, so no size costs more than a larger one has.
         costs = np.minimum.accumulate([*known.values()][::-1])[::-1]
         by_rows: list[float] = np.interp(range(self._most_rows + 1), [*known], costs).tolist()

@@ -20,6 +20,8 @@ Guess = tuple[int, float]
 # little, and gains what drafts save, a share of each token, and some for a right guess that was not
 # checked. So drafts that are always wrong cost no more than the first two.
 _FIRST_CREDIT, _CREDIT_PER_TOKEN, _CREDIT_PER_MISSED_GUESS, _MOST_CREDIT = 0.75, 0.005, 0.25, 12.0
+# A call may have been slow only because the machine was busy.
+_MOST_DEBT = 2.0
 # A draft model that does not pay is asked again after a rest, which doubles up to this many calls.
 _LONGEST_REST = 64
 # How much of the reply's recent pace each call leaves.
@@ -35,10 +37,9 @@ class DraftCounts:
 
     drafted_tokens: int = 0
     accepted_tokens: int = 0
-    plain_calls: int = 0
-    plain_call_s: float = 0.0
     draft_calls: int = 0
     draft_call_s: float = 0.0
+    plain_call_s: float = 0.0
     drafting_s: float = 0.0
 
 
@@ -83,6 +84,7 @@ class Speculation:
         began = perf_counter()
         self._recent_tokens = self._recent_tokens * _KEPT + 1
         self._recent_cost *= _KEPT
+        self._open.clear()
         # Costs are known only beside that of a call of one token.
         if not self._costs.plain_s:
             return ()
@@ -91,7 +93,8 @@ class Speculation:
         if self._model:
             guesses = self._with_model(self._model, guesses, costs[: most + 1])
         length = self._best_length(guesses, costs, replayed is not None) if guesses else 0
-        self._open = deque(token for token, _ in guesses[:length])
+        if length:
+            self._open += (token for token, _ in guesses[:length])
         self._counts.drafting_s += perf_counter() - began
         return tuple(self._open)
 
@@ -104,9 +107,7 @@ class Speculation:
             counts.drafted_tokens += drafted
             counts.draft_calls += 1
             counts.draft_call_s += seconds
-        elif rows == 1:
-            counts.plain_calls += 1
-            counts.plain_call_s += seconds
+            counts.plain_call_s += self._costs.plain_s
 
     @property
     def _pace(self) -> float:
@@ -114,12 +115,13 @@ class Speculation:
         return max(self._recent_tokens / (self._recent_cost + 1), 1.0)
 
     def _spend(self, cost: float) -> None:
-        self._credit = max(self._credit - cost, 0.0)
+        self._credit = max(self._credit - cost, -_MOST_DEBT)
         self._recent_cost += cost
 
     def _free_guesses(self) -> Iterator[Guess]:
         """The forced tokens, and then the lookup's if it agrees with them."""
-        self._open_forced = deque(self._forced())
+        self._open_forced.clear()
+        self._open_forced += self._forced()
         looked_up, agrees, all_right = self._lookup.guesses(), True, 1.0
         for token in self._open_forced:
             yield token, self._forced_odds.chance(0)
