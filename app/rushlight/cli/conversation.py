@@ -114,9 +114,11 @@ class Conversation:
             note(f"{self._model.installed.display_name} answered without {names}.")
         if sys.stdin.isatty():
             stopped = "Stopped. " if reply.finish_reason == "cancelled" else ""
-            speed = reply.timings.decode_tokens_per_s
-            drafts = f" ({about})" if (about := reply.timings.about_drafts) else ""
-            note(f"{stopped}{len(reply.tokens)} tokens, {speed:.0f} tokens/s{drafts}\n")
+            timings = reply.timings
+            figures = f"{len(reply.tokens)} tokens, {timings.decode_tokens_per_s:.0f} tokens/s"
+            if drafted := timings.drafted_tokens:
+                figures += f", {timings.accepted_tokens} of {drafted} drafted tokens accepted"
+            note(f"{stopped}{figures}\n")
         if reply.reading and reply.reading.search:
             attached.offer_embedder()
 
