@@ -80,6 +80,17 @@ STORED = {
 }
 
 
+def timed(work):
+    began = time.perf_counter()
+    work()
+    return time.perf_counter() - began
+
+
+def turn_the_loop():
+    QApplication.processEvents()
+    QApplication.sendPostedEvents(None, QEvent.Type.DeferredDelete)
+
+
 def longest_turn(session, *steps):
     """In ms, of those that the steps and all that they put off take."""
     page, turns = session.page, []
@@ -90,14 +101,11 @@ def longest_turn(session, *steps):
         return working or not all(view.is_settled for view in views)
 
     for step in steps:
+        turns.append(timed(step))
         idle_turns = 0
         while idle_turns < 3:
-            began = time.perf_counter()
-            step()
-            QApplication.processEvents()
-            QApplication.sendPostedEvents(None, QEvent.Type.DeferredDelete)
-            turns.append(time.perf_counter() - began)
-            step, idle_turns = lambda: None, 0 if is_busy() else idle_turns + 1
+            turns.append(timed(turn_the_loop))
+            idle_turns = 0 if is_busy() else idle_turns + 1
             time.sleep(0.001)
     return 1000 * max(turns)
 

@@ -20,13 +20,13 @@ def test_calls_come_a_page_at_a_time(launch, in_a_round):
     starts = range(0, 2000, in_a_round)
     rounds = tuple(calls(map(str, range(n, n + in_a_round)), content=f"at {n}") for n in starts)
     open_chat(app, "q", "Done", rounds=rounds)
-    assert len(app.view.findChildren(ToolCard)) == 12
-    assert "1,989 to 2,000 of 2,000 calls" in app.texts(app.row(-1))
-    for name, first in (("Earlier", 1976), ("First", 0), ("Later", 12), ("Last", 1988)):
+    assert len(app.view.findChildren(ToolCard)) == 8
+    assert "1,993 to 2,000 of 2,000 calls" in app.texts(app.row(-1))
+    for name, first in (("Earlier", 1984), ("First", 0), ("Later", 8), ("Last", 1992)):
         app.click(f"{name} calls")
-        assert results(app) == list(range(first, first + 12))
+        assert results(app) == list(range(first, first + 8))
         words = [view.body.toPlainText() for view in app.row(-1).rounds if view.body]
-        assert words == [f"at {n}" for n in starts if first <= n < first + 12]
+        assert words == [f"at {n}" for n in starts if first <= n < first + 8]
 
 
 def test_the_call_that_asks_is_on_show_whatever_the_page(launch, tmp_path):
@@ -49,7 +49,7 @@ def test_sources_and_attachments_come_a_page_at_a_time(launch):
     files = tuple(attach_bytes(b"x" * n, f"{n}.txt") for n in range(1, 31))
     open_chat(app, "q", attachments=files)
     app.click("Last attachments")
-    assert [each.item.name for each in app.row(0).strip.buttons][::11] == ["19.txt", "30.txt"]
+    assert [each.item.name for each in app.row(0).strip.buttons][::7] == ["23.txt", "30.txt"]
     app.click("Edit")
     app.click("Remove 1.txt")
     app.press("Return")

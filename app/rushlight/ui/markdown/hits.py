@@ -33,6 +33,10 @@ class Hits:
     def __len__(self) -> int:
         return len(self._spans)
 
+    @property
+    def on_page(self) -> range:
+        return range(self._first, self._first + len(self))
+
     def mark(self, earlier_pages: str) -> None:
         if self.pattern is None and not self._spans:
             return
@@ -49,7 +53,7 @@ class Hits:
             most = min(most, 1 + _MOST_PAINTED_CHARACTERS // max(lengths, default=1))
         middle = (self.current or 0) - self._first
         start = max(0, min(middle - most // 2, len(self) - most))
-        marked = range(self._first, self._first + len(self))[start : start + most]
+        marked = self.on_page[start : start + most]
         self._view.setExtraSelections([self._selection(index) for index in marked])
 
     def offset_in(self, text: str, index: int) -> int:

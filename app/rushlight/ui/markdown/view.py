@@ -133,7 +133,7 @@ class TextView(QTextBrowser):
     def hit_rect(self, index: int) -> QRect:
         """Where that match is. If it has yet to be written, a `Reshaped` will reveal it."""
         content = self._content
-        if self._is_written and len(content.page_starts) > 1:
+        if self._is_written and len(content.page_starts) > 1 and index not in self._hits.on_page:
             page = content.page_of(self._hits.offset_in(content.text, index))
             if page != content.page:
                 content.turn_to(page)

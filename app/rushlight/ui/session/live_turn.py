@@ -1,5 +1,6 @@
 """The turn that is under way: what it has written so far, and what phase it is in."""
 
+import bisect
 import dataclasses
 import time
 from threading import Event
@@ -166,8 +167,9 @@ class LiveTurn:
             self._thinking_since, self._reasoning_s = None, 0.0
         self._rounds[update.index : update.index + 1] = [update.round]
         self.has_written, self.asking, self.progress = True, None, None
-        waiting = (use.call.name for use in update.round.uses if use.outcome == "pending")
-        self.phase = next((f"Running {name}…" for name in waiting), WRITING)
+        uses = update.round.uses  # They run in order, and there can be thousands.
+        ended = bisect.bisect(uses, False, key=lambda use: use.outcome == "pending")
+        self.phase = f"Running {uses[ended].call.name}…" if ended < len(uses) else WRITING
 
     def _timings(self, measured: Timings) -> Timings:
         earlier = self.before.generation.timings.reasoning_s if self.before.generation else 0.0

@@ -11,7 +11,7 @@ _GAP = 6
 
 
 class ListPager(QWidget):
-    """Hidden, and with no parts, while the whole list fits on one page."""
+    """Hidden, and with no parts, while the list is at most a page and a half."""
 
     turned = Signal()
 
@@ -29,24 +29,25 @@ class ListPager(QWidget):
     def page(self, total: int, usual: int = 0) -> range:
         """The items to show. Until the page is turned, they start at `usual` or end the list."""
         self._total = total
+        self.setVisible(total > self._size * 1.5)
+        if self.isHidden():
+            return range(total)
         self._usual = self._clamped(usual)
         self._first = first = self._clamped(self._pages.get(self._key, usual))
         shown = range(first, min(total, first + self._size))
-        if total > self._size:
-            self._words = self._words or self._build()
-            self._words.setText(f"{first + 1:,} to {shown.stop:,} of {total:,} {self._nouns}")
-            possible = [first > 0] * 2 + [shown.stop < total] * 2
-            for each, enabled in zip(self._buttons, possible, strict=True):
-                if each.hasFocus() and not enabled:
-                    self._buttons[1 if first else 2].setEnabled(True)
-                    self._buttons[1 if first else 2].setFocus()
-                each.setEnabled(enabled)
-        self.setVisible(total > self._size)
+        self._words = self._words or self._build()
+        self._words.setText(f"{first + 1:,} to {shown.stop:,} of {total:,} {self._nouns}")
+        possible = [first > 0] * 2 + [shown.stop < total] * 2
+        for each, enabled in zip(self._buttons, possible, strict=True):
+            if each.hasFocus() and not enabled:  # The focus goes to the way back.
+                self._buttons[1 if first else 2].setEnabled(True)
+                self._buttons[1 if first else 2].setFocus()
+            each.setEnabled(enabled)
         return shown
 
     def include(self, item: int) -> None:
         """Make the next `page` one that holds this item."""
-        if not self._first <= item < self._first + self._size:
+        if not (self.isHidden() or self._first <= item < self._first + self._size):
             self._pages[self._key] = item
 
     def turn_back(self) -> None:

@@ -10,7 +10,7 @@ from rushlight.ui.attachments.playback import Playback
 from rushlight.ui.attachments.strip import Strip
 from rushlight.ui.transcript.list_pager import ListPager
 
-_ITEMS_ON_A_PAGE = 12
+_ITEMS_ON_A_PAGE = 8
 
 
 class PagedStrip(Strip):

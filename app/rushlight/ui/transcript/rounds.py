@@ -15,7 +15,7 @@ from rushlight.ui.transcript.places import Place
 from rushlight.ui.transcript.round_view import RoundView, running_call
 from rushlight.ui.transcript.state import RowState
 
-CALLS_ON_A_PAGE = 12
+_CALLS_ON_A_PAGE = 8
 
 
 class RoundsBlock(QWidget):
@@ -32,7 +32,7 @@ class RoundsBlock(QWidget):
         self.views: dict[int, RoundView] = {}
         self._starts = [0]
         """How many calls come before each round, and then how many there are."""
-        self._pager = ListPager("calls", CALLS_ON_A_PAGE, folds.pages, "calls", self)
+        self._pager = ListPager("calls", _CALLS_ON_A_PAGE, folds.pages, "calls", self)
         self._pager.turned.connect(self._on_turned)
         if state.asking:
             self._pager.turn_back()
@@ -45,7 +45,7 @@ class RoundsBlock(QWidget):
         self._starts = starts = [0, *accumulate(counts)]
         running = running_call(rounds[-1]) if state.phase else None
         end = starts[-1] if running is None else starts[-2] + running + 1
-        page = self._pager.page(starts[-1], end - CALLS_ON_A_PAGE)
+        page = self._pager.page(starts[-1], end - _CALLS_ON_A_PAGE)
         shown = range(bisect.bisect(starts, page.start) - 1, bisect.bisect_left(starts, page.stop))
         old = self.views
         self.views = {

@@ -24,7 +24,7 @@ from rushlight.ui.transcript.folds import Folds
 from rushlight.ui.transcript.list_pager import ListPager
 
 _GAP, _PADDING, _ICON = 6, 14, 15
-_SHOWN_AT_FIRST, _SOURCES_ON_A_PAGE, _WIDEST = 8, 60, 260
+_SHOWN_AT_FIRST, _SOURCES_ON_A_PAGE, _WIDEST = 8, 40, 260
 
 
 class SourcesBlock(QWidget):
