@@ -23,7 +23,7 @@ from rushlight.ui.session.preferences import Preferences
 from rushlight.ui.window import MainWindow
 
 COUNTS, FOLDERS, MESSAGES, WORDS = (50, 5000), 10, 6, 40
-REPEATS, SCROLL_STEPS, THREE_YEARS_S = 15, 300, 3 * 365 * 86400
+REPEATS, SCROLL_STEPS, THREE_YEARS_S = 9, 300, 3 * 365 * 86400
 
 
 def fill(home, count):

@@ -2,6 +2,7 @@ import base64
 import json
 import os
 import shutil
+import subprocess
 import sys
 
 import pytest
@@ -151,6 +152,26 @@ def test_a_copy_that_nothing_came_to_use_is_erased(store, copies):
         raise KeyboardInterrupt
     store.tidy()
     assert copies() == {used.digest}
+
+
+KILLED = """
+import os, sys
+from pathlib import Path
+from rushlight.history.database import Database
+from rushlight.history.store import Store
+from rushlight.media.attach import attach_bytes
+
+path = Path(sys.argv[1])
+Store(Database(path), path.parent).files.keep(attach_bytes(b"Never saved", "notes.txt"))
+os._exit(9)
+"""
+
+
+def test_a_copy_that_a_killed_process_never_saved_is_erased(store, path, copies):
+    assert subprocess.run([sys.executable, "-c", KILLED, path]).returncode == 9
+    assert copies()
+    store.tidy()
+    assert copies() == set()
 
 
 def test_the_copies_of_a_history_in_memory_go_once_there_is_one_on_disk(store, path, copies):

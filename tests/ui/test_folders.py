@@ -1,13 +1,14 @@
 """Folders of chats, selecting several chats, and duplicates."""
 
 import dataclasses
+import json
 from threading import Event
 
 import pytest
 from msgspec.structs import replace
 from PySide6.QtCore import QMimeData, QPoint, QPointF, Qt
 from PySide6.QtGui import QContextMenuEvent, QDragEnterEvent, QDropEvent
-from PySide6.QtWidgets import QApplication
+from PySide6.QtWidgets import QApplication, QFileDialog
 
 from rushlight.errors import RushlightError
 from rushlight.history.errors import StoreError
@@ -297,6 +298,19 @@ def test_several_chats_are_selected_moved_deleted_and_brought_back(launch):
     assert "5 selected" in app.texts(app.sidebar.selection)
     app.press("Esc")
     assert app.sidebar.selection.isHidden()
+
+
+def test_only_the_selected_chats_are_exported(launch, tmp_path, monkeypatch):
+    app, target = launch(), tmp_path / "out"
+    target.mkdir()
+    monkeypatch.setattr(QFileDialog, "getExistingDirectory", lambda *given: str(target))
+    add_chats(app, "apple", "banana", "cherry")
+    click(app, "apple")
+    click(app, "cherry", CTRL)
+    app.click("Export the selected chats")
+    app.wait(lambda: len([*target.rglob("*.json")]) == 2)
+    titles = {json.loads(file.read_bytes())["title"] for file in target.rglob("*.json")}
+    assert titles == {"apple", "cherry"}
 
 
 def test_the_selected_chats_are_dropped_into_a_folder_and_out_of_it(launch):

@@ -73,10 +73,9 @@ class ChatDelegate(QStyledItemDelegate):
         if nested:
             painter.fillRect(place.left() + 18, place.top(), 1, place.height(), theme.border)
             place.adjust(_INDENT, 0, 0, 0)
-        if self.shows_selection:
-            fill = theme.accent_wash if option.state & _State.State_Selected else ""
-        else:
-            fill = theme.hover if chat.id == model.open_id else ""
+        fill = theme.hover if chat.id == model.open_id else ""
+        if option.state & _State.State_Selected and (self.shows_selection or not fill):
+            fill = theme.accent_wash
         area = _paint_ground(painter, option, place, fill)
         if option.state & _State.State_MouseOver:
             _take_icon(painter, area, "more", theme.muted, 16)
