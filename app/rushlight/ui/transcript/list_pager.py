@@ -29,8 +29,8 @@ class ListPager(QWidget):
     def page(self, total: int, usual: int = 0) -> range:
         """The items to show. Until the page is turned, they start at `usual` or end the list."""
         self._total = total
-        self.setVisible(total > self._size * 1.5)
-        if self.isHidden():
+        if total <= self._size * 1.5:
+            self.hide()
             return range(total)
         self._usual = self._clamped(usual)
         self._first = first = self._clamped(self._pages.get(self._key, usual))
@@ -43,6 +43,7 @@ class ListPager(QWidget):
                 self._buttons[1 if first else 2].setEnabled(True)
                 self._buttons[1 if first else 2].setFocus()
             each.setEnabled(enabled)
+        self.show()
         return shown
 
     def include(self, item: int) -> None:
