@@ -60,7 +60,7 @@ def test_an_export_carries_them_to_another_history(app, tmp_path):
 def test_the_lab_replays_them_and_sees_no_end_token(app):
     def replayed():
         path = tuple(map(app.store.message, app.view.keys))
-        stored = StoredReply(path, app.host.model, app.last().generation)
+        stored = StoredReply(path, app.host.model, app.last().generation, documents=())
         return stored.exchange(app.window.workspace.requests, Event())
 
     add(app, "END")
