@@ -140,6 +140,17 @@ def test_a_call_that_was_slow_once_is_tried_again():
     assert costs.by_rows[2] < 1.2
 
 
+def test_a_draft_model_reads_a_long_prompt_in_parts_and_stops_at_its_context():
+    runner = SequenceRunner(load_program(PROGRAMS / "llama.pte"))
+    context = runner.program.contract.context
+    model, asked = DraftModel(runner, VOCABULARY, [40] * context, Event()), 1
+    while not model.guess([]):
+        assert len(runner.tokens) == asked * draft_model._READ_AT_ONCE
+        asked += 1
+    assert asked > 1
+    assert model.guess([41]) is None
+
+
 @pytest.mark.parametrize("name", ["llama", "lfm"])
 def test_a_draft_model_guesses_as_a_fresh_one_would(name, monkeypatch):
     monkeypatch.setattr(draft_model, "perf_counter", count().__next__)

@@ -192,7 +192,7 @@ class _HeadWriter:
     def _rows(self, tensor: TensorSpec) -> Fields:
         """A tensor of one row, made to hold several in memory of its own."""
         place, slots = tensor.placement, fbs.AllocationDetailsSlots
-        if not place or len(tensor.shape) != 2 or tensor.shape[0] != 1:
+        if not place or tensor.shape[:-1] != (1,) or tensor.dtype not in ("float32", "float16"):
             raise _NotByRows
         offset, size = self._arena, place.size * _ROWS
         self._arena += size + -size % _ALIGNMENT

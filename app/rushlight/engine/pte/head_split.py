@@ -36,7 +36,7 @@ def split_head(file: ProgramFile, contract: Contract) -> HeadSplit | None:
     """None if the graph does not allow it."""
     method = file.methods[contract.decoder]
     tail = _find_tail(file, method)
-    if not tail or tail.hidden.shape[1] < contract.chunk:
+    if not tail or tail.hidden.shape[1] < contract.chunk or not tail.hidden.shape[2]:
         return None
     pick, *steps = tail.steps.values()
     head = None

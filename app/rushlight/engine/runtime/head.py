@@ -24,8 +24,8 @@ class Head:
         self, method: LoadedMethod, taken: TensorSpec, decoder: LoadedMethod, hidden: TensorSpec
     ) -> None:
         assert hidden.placement
-        *self._batch, self._most_rows, width = taken.shape
-        self.method = method
+        *self._batch, self._most_rows, _ = taken.shape
+        self.method, width = method, hidden.shape[2]
         self._hidden = decoder.memory(hidden.placement).view(hidden.dtype).reshape(-1, width)
 
     def run(self, hidden: NDArray[Any]) -> NDArray[Any]:

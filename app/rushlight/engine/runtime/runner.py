@@ -265,6 +265,7 @@ class SequenceRunner:
             if drafter:
                 drafter.sampled(token)
             if token in end_ids:
+                self._ahead.drop_guesses()
                 yield "stop"
                 return
             yield token

@@ -18,6 +18,8 @@ _BELIEFS = (0.25, 0.4, 0.52, 0.65, 0.78, 0.9, 0.97)
 _USUAL_BELIEF = 0.7
 # Logits this far below the best add nothing that would change a grade.
 _NEGLIGIBLE = 9.0
+# A long prompt is read in parts between the reply's calls, so a short reply hardly pays for it.
+_READ_AT_ONCE = 192
 
 
 class DraftModel:
@@ -57,16 +59,20 @@ class DraftModel:
         return grade is not None and guessed == token
 
     def guess(self, after: Sequence[int]) -> tuple[int, float] | None:
-        """The token that follows the reply and `after`, with its chance if those are right."""
+        """The token that follows the reply and `after`, with its chance if those are right.
+
+        None while it is still reading the prompt, and past the end of its context.
+        """
         runner, wanted = self._runner, [*self._text, *after]
         if len(wanted) > runner.program.contract.context:
             return None
         began, was_reading = perf_counter(), self._agreed is not None
         self._keep_shared(wanted)
         unread = wanted[len(runner.tokens) :]
-        if max(runner.prefill(unread, self._cancel), default=0) < len(unread):
+        read = max(runner.prefill(unread[:_READ_AT_ONCE], self._cancel), default=0)
+        self._agreed = min(len(self._text), len(runner.tokens))
+        if read < len(unread):
             return None
-        self._agreed = len(self._text)
         logits = runner.logits[: self._vocabulary]
         token = int(logits.argmax())
         near = logits[logits > logits[token] - _NEGLIGIBLE]
