@@ -9,7 +9,7 @@ import re
 LONGEST_MARKDOWN = 200_000
 HEAVIEST_MARKDOWN, HEAVIEST_PAGE = 100_000, 40_000
 MOST_COLUMNS, MOST_CELLS = 30, 1500
-LONGEST_OPEN_BLOCK, MOST_MARKS_IN_OPEN_BLOCK = 20_000, 4000
+LONGEST_OPEN_BLOCK, MOST_MARKS_IN_OPEN_BLOCK = 20_000, 3000
 """What is parsed again at each update: a paragraph, a quote, or an item with all that it nests."""
 
 LINE_WEIGHT = 12
@@ -39,6 +39,6 @@ def text_weight(text: str) -> float:
 
 
 def _letters_weight(text: str) -> float:
-    """Each change of script or of font is shaped apart, and so is each tab."""
+    """Each change of script or font is shaped apart, and a font has many rules for punctuation."""
     runs = _NOT_PLAIN_ASCII.findall(text)
-    return len(text) / 2 + 2 * (len(runs) + sum(map(len, runs)))
+    return len(text) / 2 + len(_MARK.findall(text)) + 2 * (len(runs) + sum(map(len, runs)))

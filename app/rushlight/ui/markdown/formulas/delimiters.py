@@ -104,7 +104,7 @@ def _is_between_dollars(text: str, found: re.Match[str]) -> bool:
             return False
         if _TEX_SIGNS.search(tex):
             return "\\" in tex or not _has_prose(inside)
-        after_a_number = text[: found.start()][-2:].strip().isdigit()
+        after_a_number = text[max(0, found.start() - 2) : found.start()].strip().isdigit()
         return not (after_a_number or _has_prose(inside) or re.search(r"[^\W\d_]{4}", tex))
     if re.search(r"\\[a-zA-Z]", inside):
         return True
