@@ -18,17 +18,21 @@ here, work = Path(SPECPATH), Path.cwd()
 found = Analysis(
     [str(here / "launcher.py")],
     # Commands and children are imported by name, as are wcwidth's tables for each terminal.
-    # cffi is imported by miniaudio's C code.
+    # cffi is imported by miniaudio's C code, and ziamath finds its font by a package's name.
     hiddenimports=[
         *collect_submodules("rushlight"),
         *collect_submodules("wcwidth"),
         "_cffi_backend",
+        "ziamath.fonts",
         *standard_library(),
     ],
     binaries=threads_runtime(),
     datas=[
         *collect_data_files("rushlight", includes=["registry/**", "resources/**"]),
-        *(files for name in LIBRARIES for files in copy_metadata(name)),
+        *collect_data_files("ziamath", includes=["fonts/*.ttf"]),
+        *collect_data_files("latex2mathml", includes=["*.txt"]),
+        # latex2mathml reads its own version when it is imported.
+        *(files for name in (*LIBRARIES, "latex2mathml") for files in copy_metadata(name)),
     ],
     excludes=EXCLUDED_MODULES,
 )

@@ -76,6 +76,17 @@ def test_it_transcribes(frozen, whisper_home):
     frozen.check_transcription(whisper_home)
 
 
+def test_it_typesets_a_formula(with_tiny_models):
+    source = r"""
+import subprocess, msgspec
+from rushlight.children import start_module
+with start_module("rushlight.ui.markdown.formulas.child", stdin=subprocess.PIPE) as child:
+    outline, errors = child.communicate(msgspec.json.encode([r"\alpha + x", False]))
+assert outline.count(b"<path") == 3, errors
+"""
+    run_as_tool_file(with_tiny_models, source)
+
+
 def test_its_children_try_a_model_and_sweep_it(frozen, tmp_path, capfd):
     program = write_model(tmp_path / "source", "published-0.10")
     frozen.run("models", "import", program, "--name", "mine")
@@ -169,7 +180,9 @@ def test_the_notices_cover_what_is_there_and_nothing_is_under_the_gpl(applicatio
         assert work in text
     for work in ("\nprompt_toolkit ", "\nwcwidth "):
         assert work in text
-    for licence in ("LGPL-3.0-only", "MPL-2.0", "Unicode-3.0"):
+    for work in ("\nziamath ", "\nziafont ", "\nlatex2mathml ", "STIX Two Math"):
+        assert work in text
+    for licence in ("LGPL-3.0-only", "MPL-2.0", "Unicode-3.0", "OFL-1.1", "LPPL-1.3c"):
         assert f"\n[{licence}]\n===" in text
     libraries = " ".join(path.name for path in application.rglob("lib*.so*"))
     assert not [name for name in ("x264", "x265", "readline", "gdbm") if name in libraries]
