@@ -50,7 +50,7 @@ def heaviest_formatted(opening, piece):
         text = "*a*\n\n" + repeated(opening, piece, length)
         return plain_words(text).startswith("a")
 
-    low, high = 256, 1 << 18
+    low, high = 64, 1 << 18
     while high > 1.03 * low:
         middle = round((low * high) ** 0.5)
         low, high = (middle, high) if is_formatted(middle) else (low, middle)

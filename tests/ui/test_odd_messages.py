@@ -4,8 +4,10 @@ import re
 
 import pytest
 from PySide6.QtCore import QTimer
+from PySide6.QtGui import QTextOption
 from PySide6.QtWidgets import QAbstractButton, QLabel
 
+from rushlight.ui.controls.text_input import TextInput
 from rushlight.ui.markdown import pacer
 from rushlight.ui.markdown.content import Content
 from rushlight.ui.markdown.view import TextView
@@ -69,6 +71,12 @@ def test_a_long_ordinary_reply_is_still_formatted(text):
     assert content_of(text).is_markdown
 
 
+def test_every_script_at_once_is_plain_and_a_phrase_book_is_not(qapp):
+    phrases = "**Hello**: שלום, مرحبا, नमस्ते, নমস্কার, வணக்கம், สวัสดี, გამარჯობა, ሰላም, 你好"
+    assert copied(view_of(phrases)) == phrases.replace("*", "")
+    assert not content_of(REPEATED["Many scripts"][1]).is_markdown
+
+
 def test_a_stream_follows_its_last_page_and_is_cut_as_a_reloaded_text_is():
     content = Content(markdown=True)
     for end in range(0, len(NUMBERED), 997):
@@ -119,3 +127,12 @@ def test_the_next_part_opens_at_its_start(launch):
     app.wait(lambda: body.is_settled)
     assert body.toPlainText().startswith(f"*{last + 1}*") and "Part 2 of" in labels(body)
     assert viewport.rect().contains(body.mapTo(viewport, body.rect().topLeft()))
+
+
+def test_a_box_breaks_lines_anywhere_only_while_it_holds_a_very_long_word(qapp):
+    box = TextInput("Message")
+    usual = box.wordWrapMode()
+    box.set_text("a" * 6000)
+    assert box.wordWrapMode() == QTextOption.WrapMode.WrapAnywhere != usual
+    box.set_text("a word " * 1000)
+    assert box.wordWrapMode() == usual

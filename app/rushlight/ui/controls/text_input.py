@@ -1,10 +1,11 @@
 """The box that messages and prompts are typed into."""
 
 import math
+import re
 import unicodedata
 
 from PySide6.QtCore import QMimeData, QSignalBlocker, Qt, Signal
-from PySide6.QtGui import QInputMethodEvent, QKeyEvent, QResizeEvent, QTextCursor
+from PySide6.QtGui import QInputMethodEvent, QKeyEvent, QResizeEvent, QTextCursor, QTextOption
 from PySide6.QtWidgets import QTextEdit
 
 from rushlight.chat.messages import MAX_MESSAGE_CHARACTERS
@@ -16,6 +17,8 @@ SEND_KEY = "sendKey"
 
 # More than this fills the box at any width, so there is no need to lay it all out to know.
 _SURELY_FULL_CHARACTERS = 4000
+# Qt measures all the rest of a word again for each line that it is broken over.
+_VERY_LONG_WORD = re.compile(r"(?<!\S)\S{5000}")
 _NEWLINES = str.maketrans("\u2028\u2029", "\n\n")
 
 
@@ -65,7 +68,12 @@ class TextInput(QTextEdit):
 
     def set_text(self, text: str) -> None:
         if text != self.text():
+            modes, is_odd = QTextOption.WrapMode, _VERY_LONG_WORD.search(text)
+            if is_odd:
+                self.setWordWrapMode(modes.WrapAnywhere)
             self.setPlainText(text)
+            if not is_odd:
+                self.setWordWrapMode(modes.WrapAtWordBoundaryOrAnywhere)
             self.moveCursor(QTextCursor.MoveOperation.End)
 
     def fill(self, text: str) -> None:

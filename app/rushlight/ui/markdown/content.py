@@ -22,6 +22,7 @@ class Content:
     def _start_over(self) -> None:
         self.is_markdown = self._wants_markdown
         self.page_starts = [0]
+        self._scripts: set[int] = set()
         self.page = 0
         self._follows_last_page = False
         self.is_current = False
@@ -79,6 +80,9 @@ class Content:
 
     def _parse_slice(self) -> None:
         if len(self.text) > limits.LONGEST_MARKDOWN:
+            raise limits.TooIntricate
+        self._scripts |= limits.rare_scripts(self.text[self._parsed : self._parsed + _SLICE])
+        if len(self._scripts) > limits.MOST_RARE_SCRIPTS:
             raise limits.TooIntricate
         self._parsed = min(len(self.text), self._parsed + _SLICE)
         is_last = self._parsed == len(self.text)

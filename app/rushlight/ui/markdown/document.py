@@ -16,6 +16,7 @@ from PySide6.QtGui import (
 
 from rushlight.ui.markdown.blocks import Block, Span
 from rushlight.ui.markdown.columns import column_widths
+from rushlight.ui.markdown.fallback_fonts import FallbackFonts
 from rushlight.ui.markdown.formats import Formats
 from rushlight.ui.markdown.formulas.delimiters import Formula
 from rushlight.ui.markdown.formulas.typesetter import Typesetter
@@ -57,6 +58,7 @@ class DocumentWriter:
         self._width = width
         self._highlighter = Highlighter(document, formats.colors)
         self._line_writer = LineWriter(document, formats, typesetter)
+        self._fonts = FallbackFonts(document.defaultFont(), formats)
         self.written: list[Written] = []
         self.regions: list[CodeRegion] = []
         self._awaiting: dict[Line, Grid | None] = {}
@@ -70,13 +72,15 @@ class DocumentWriter:
         *,
         finished: bool,
     ) -> None:
-        """Writes what differs, for as long as there is time, and at least one block."""
+        """Writes what differs, for as long as there is time."""
         kept, shared = min(unchanged, len(self.written)), min(len(blocks), len(self.written))
         while kept < shared and self.written[kept].block == blocks[kept]:
             kept += 1
         with self._editing() as cursor:
             self._truncate(cursor, kept)
             for block in blocks[kept:]:
+                if not self._fonts.find(block, has_time):
+                    break
                 self._append(cursor, block)
                 if not has_time():
                     break
