@@ -4,11 +4,13 @@ import json
 import os
 import shutil
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from itertools import count
 from threading import Event
 
 import pytest
 from click.testing import CliRunner
+from msgspec import structs
 
 import rushlight
 from rushlight.chat.messages import Message, TextDelta, TurnRequest
@@ -107,6 +109,20 @@ def test_only_what_suits_is_offered(library):
         "small"
     ]
     assert draft_choices(library, library.installed("gemma")) == []
+
+
+@pytest.mark.parametrize(
+    ("model_id", "suggested"),
+    [("smollm2-1.7b", ["smollm2-135m:built-int8"]), ("smollm2-360m", []), ("lfm-2.5-2.6b", [])],
+)
+def test_a_small_sibling_in_the_catalogue_is_suggested(library, model_id, suggested):
+    large, (family, listed) = library.installed("large"), library.catalogue.models[model_id]
+    facts = structs.replace(large.record.facts, size=listed.default.size)
+    record = structs.replace(large.record, facts=facts)
+    model = replace(large, model_id=model_id, family=family, record=record)
+    offers = [choice for choice in draft_choices(library, model) if not choice.installed]
+    assert [choice.name for choice in offers] == suggested
+    assert all(choice.download_size > 0 for choice in offers)
 
 
 def test_a_draft_model_is_pooled_and_changes_no_reply(library):

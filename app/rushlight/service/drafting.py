@@ -65,6 +65,7 @@ def draft_choices(library: ModelLibrary, model: InstalledModel) -> list[DraftCho
     if model.task != "chat" or _graph_problem(model):
         return []
     small_enough = model.record.facts.size * _LARGEST_SUGGESTED
+    apart = {name for name, (_, each) in library.catalogue.models.items() if each.own_vocabulary}
     found: list[tuple[bool, bool, int, str, str, int]] = []
     for entry in library.entries("chat"):
         present = filter(None, (library.installed(v.name) for v in entry.variants if v.installed))
@@ -77,6 +78,7 @@ def draft_choices(library: ModelLibrary, model: InstalledModel) -> list[DraftCho
             found.append((size > small_enough, False, rank, each.name, shown, 0))
         offer = entry.default
         is_sibling = entry.family == model.family and not entry.imported
+        is_sibling = is_sibling and apart.isdisjoint({entry.id, model.model_id})
         is_new = offer.runnable and not any(variant.installed for variant in entry.variants)
         if is_sibling and is_new and offer.size and offer.size <= small_enough:
             download = offer.download_size or offer.size

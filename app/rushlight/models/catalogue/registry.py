@@ -91,6 +91,7 @@ class RegistryModel(_Strict, frozen=True, kw_only=True):
     reasoning: bool = False
     sampling: dict[str, Any] = {}
     cache_per_token: Positive | None = None
+    own_vocabulary: bool = False
     checkpoint: Repo | None = None
     checkpoint_revision: Revision = "main"
     repo: Repo | None = None
