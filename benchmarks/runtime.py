@@ -13,7 +13,7 @@ import numpy as np
 
 from benchmarks import sides
 from benchmarks.chart import bar_chart
-from benchmarks.subjects import EVERY_MODEL, QWEN_SHAPED, Peer, subject
+from benchmarks.subjects import HEADLINE_MODELS, QWEN_SHAPED, Peer, subject
 from rushlight.engine.pte.delegates import plan_delegates
 from rushlight.engine.pte.program_file import ProgramFile
 from rushlight.engine.pte.state import find_state
@@ -121,7 +121,7 @@ def main():
     from rushlight.engine.cores import thread_count
 
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("models", nargs="*", default=EVERY_MODEL)
+    parser.add_argument("models", nargs="*", default=HEADLINE_MODELS)
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--llama-cpp", nargs=2, type=Path, metavar=("SOURCE", "LIBRARIES"))
     parser.add_argument("--no-stock", action="store_true", help="It takes most of the time.")

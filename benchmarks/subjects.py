@@ -15,10 +15,7 @@ from tests.reference.stock import in_child
 from tests.support.hub_cache import download_checkpoint
 
 QWEN_SHAPED = "qwen-shaped:int4"
-EVERY_MODEL = (
-    *(f"smollm2-{size}:built-int{bits}" for size in ("135m", "360m") for bits in (4, 8)),
-    QWEN_SHAPED,
-)
+HEADLINE_MODELS = "smollm3-3b:built-int4", "smollm2-1.7b:built-int8"
 _TOKENIZER = ["tokenizer.json", "tokenizer_config.json"]
 
 

@@ -18,6 +18,8 @@ class Projections(torch.nn.Module):
     def __init__(self, depth):
         super().__init__()
         self.plain, self.biased = torch.nn.Linear(depth, 64, False), torch.nn.Linear(depth, 45)
+        if depth > DEPTH:  # The scales of this output's panel lie too far apart for a byte.
+            self.plain.weight.data[40, :96] *= 5
 
     def forward(self, rows):
         return self.plain(rows), self.biased(rows)
@@ -47,6 +49,10 @@ def export_all(folder):
         "int8": _projections(torch.int8, PerAxis(0)),
         "int8_odd_depth": _projections(torch.int8, PerAxis(0), depth=40),
         "arithmetic": (Arithmetic(), tuple(map(torch.randn, shapes)), (1, 0, 1, None)),
+        # Several of the kernels' blocks and a part of one, and in the second half a strip.
+        "int4_deep": _projections(torch.int4, PerGroup(32), depth=576),
+        "int4_odd_groups": _projections(torch.int4, PerGroup(96), depth=480),
+        "int8_deep": _projections(torch.int8, PerAxis(0), depth=320),
     }
     rows = torch.export.Dim("rows", min=1, max=MOST_ROWS)
     programs = {
