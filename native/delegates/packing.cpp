@@ -1,5 +1,7 @@
 #include "delegates/packing.h"
 
+#include <executorch/runtime/kernel/thread_parallel_interface.h>
+
 #include <algorithm>
 #include <cstring>
 #include <stdexcept>
@@ -166,6 +168,15 @@ class Packer {
   const size_t first_, columns_, groups_;
 };
 
+// One thread is spared for the tokenizer, which loads meanwhile and takes longer.
+void for_each_panel(int64_t count, executorch::runtime::FunctionRef<void(int64_t)> task) {
+  const int64_t threads = std::max<int64_t>(executorch::extension::get_thread_count() - 1, 1);
+  run_shares(threads, [&](int64_t thread) {
+    for (int64_t index = count * thread / threads; index < count * (thread + 1) / threads; ++index)
+      task(index);
+  });
+}
+
 Panel panel_at(const uint8_t* room, const LinearShape& shape, bool narrow) {
   const Layout layout(shape, narrow);
   return {.weight_sums = reinterpret_cast<const float*>(room),
@@ -197,7 +208,7 @@ std::vector<Panel> pack_layer(const Kernels& kernels, const LinearKernels& linea
 
   const size_t count = (outputs + kPanel - 1) / kPanel;
   std::vector<char> narrow(count);
-  run_shares(count, [&](int64_t index) {
+  for_each_panel(count, [&](int64_t index) {
     narrow[index] = Packer(kernels, shape, layer, index).has_narrow_scales();
   });
   std::vector<uint8_t*> rooms;
@@ -211,7 +222,7 @@ std::vector<Panel> pack_layer(const Kernels& kernels, const LinearKernels& linea
   std::vector<int8_t> ones(shape.depth, 1);
   std::vector<int32_t> offsets(shape.depth / shape.group, -shape.group << (shape.bits - 1));
   RowScale unscaled = {1, 0};
-  run_shares(count, [&](int64_t index) {
+  for_each_panel(count, [&](int64_t index) {
     const Packer packer(kernels, shape, layer, index);
     packer.pack(rooms[index], narrow[index]);
     auto* sums = reinterpret_cast<float*>(rooms[index]);

@@ -52,9 +52,10 @@ class _ConfigFile(msgspec.Struct):
     eos_token: str | _Token | None = None
 
 
-def read_text(path: Path) -> str:
+def read_text(path: Path, newline: str | None = None) -> str:
     try:
-        return path.read_text(encoding="utf-8-sig")
+        with path.open(encoding="utf-8-sig", newline=newline) as file:
+            return file.read()
     except FileNotFoundError:
         raise RushlightError(f"{path.name} is missing from {path.parent}.") from None
     except OSError as error:

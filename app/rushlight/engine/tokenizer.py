@@ -40,7 +40,8 @@ class Tokenizer:
 
     def __init__(self, folder: Path, markup: str = "") -> None:
         self._path = folder / TOKENIZER
-        self.source = read_text(self._path)
+        # Translating line ends would add a tenth to the load of a large vocabulary.
+        self.source = read_text(self._path, newline="\n")
         self._inner = parse_tokenizer(self.source, self._path)
         added = self._inner.get_added_tokens_decoder()
         plain_size = self._inner.get_vocab_size(with_added_tokens=False)
