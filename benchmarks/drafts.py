@@ -24,8 +24,9 @@ from rushlight.paths import data_folder
 from rushlight.service.requests import sampling_for
 
 LARGE, MIDDLE, SMALL = "smollm3-3b:built-int4", "smollm2-1.7b:built-int8", "smollm2-135m:built-int8"
-PEER_LOOKUP = "--spec-type ngram-simple --spec-ngram-simple-size-n 3 --spec-ngram-simple-size-m 8"
-PEER_MODEL = "--spec-type draft-simple"
+# The fastest of the few settings that were tried. By default it drafts at every step.
+PEER_LOOKUP, PEER_DEFAULT = "--spec-type ngram-cache", "--spec-type draft-simple"
+PEER_MODEL = f"{PEER_DEFAULT} --spec-draft-n-max 15 --spec-draft-p-min 0.5"
 # Any token is as likely as any other, so the draft model's guess is all but always wrong.
 AT_RANDOM = {"temperature": 100, "top_k": 0, "top_p": 1, "min_p": 0}
 
@@ -61,7 +62,7 @@ ROWS = {
     "worst": [
         Case("Wrong lookup", LARGE, {"story": STORY}, {}, wrong=True),
         Case("Wrong lookup", SMALL, {"story": STORY}, {}, wrong=True),
-        Case("Wrong draft", MIDDLE, {"story": STORY}, AT_RANDOM, SMALL, PEER_MODEL, wrong=True),
+        Case("Wrong draft", MIDDLE, {"story": STORY}, AT_RANDOM, SMALL, PEER_DEFAULT, wrong=True),
     ],
 }
 
