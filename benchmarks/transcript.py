@@ -5,6 +5,7 @@ SmolLM2-135M chosen but never asked. Give it a display, such as `xvfb-run -a`.
 """
 
 import argparse
+import gc
 import tempfile
 import time
 from dataclasses import replace
@@ -149,7 +150,9 @@ def main():
         home = Path(scratch)
         (home / "models").symlink_to(library.folder)
         Preferences(model=model.name, write_titles=False).write(home)
-        with Session(home, theme) as session:
+        session = Session(home, theme)
+        gc.freeze()  # As `rushlight` does at this point.
+        with session:
             before = psutil.Process().memory_info().rss
             steps = "Stream", "Open", "Unfold", "Resize", "Find", "+MB"
             print(f"{'The longest turn, ms':26}" + "".join(f"{step:>8}" for step in steps))

@@ -1,5 +1,6 @@
 """Starting the window, and ending it in good order."""
 
+import gc
 import logging
 import signal
 import socket
@@ -44,6 +45,7 @@ def run() -> int:
     # Read again: a window that was closing may have written since.
     preferences = replace(Preferences.read(home), zoom=zoom)
     window = MainWindow(home, preferences, Theme(application, preferences.scheme))
+    gc.freeze()  # Or each full collection walks every module again, and holds the window up.
     instance.launched_again.connect(partial(_bring_forward, window))
     sys.excepthook = partial(_report, window)
     with _closing_on_signals(window):

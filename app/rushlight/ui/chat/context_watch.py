@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     from rushlight.service.prompt_counter import PromptCounter
 
 # New text in the meter lays the whole composer out again, so it changes seldom.
-_TYPING_MS, _STREAMING_MS = 250, 1000
+_OPENING_MS, _TYPING_MS, _STREAMING_MS = 50, 250, 1000
 _BYTES_PER_TOKEN = 4
 
 _Warning = Literal["", "nearly full", "full", "phone", "too long"]
@@ -104,7 +104,11 @@ class ContextWatch(QObject):
             model = host.model if host.is_ready and self._needs_count(draft, settings) else None
             if is_new or not model:
                 self._show(self._estimate(draft), warn=not model)
-            if model:
+            if model and is_new:
+                # Later: the count's thread would take the GIL from the rows that are being made.
+                self._asked = ()
+                self._due.start(_OPENING_MS)
+            elif model:
                 self._count(model, draft, settings)
 
     def _draft(self) -> StoredMessage:

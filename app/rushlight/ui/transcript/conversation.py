@@ -238,7 +238,8 @@ class Conversation(QObject):
         )
 
     def _make_row(self, key: int) -> Row:
-        row = MessageRow(self._state(key), self.folds[key], self.requests, self._make_strip)
+        state, parent = self._state(key), self.view.viewport()
+        row = MessageRow(state, self.folds[key], self.requests, self._make_strip, parent)
         if edit := self._edits.by_message.get(key):
             row.open_editor(edit)
         self.row_made.emit(row)

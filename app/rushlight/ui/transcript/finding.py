@@ -171,9 +171,8 @@ class Finder(QObject):
             if self.current and self.current.message_id not in shown:
                 self.current = None
             self._stale.update(self._view.keys[-1:])  # It may have been written further.
-            # Later, since the view is not yet in its place. What was under way may have left it.
+            # Begun later, since the view is not yet in its place.
             self._work = self._count(self._view.keys)
-            self._goes_to_first = False
             self._next_slice.start()
 
     def _on_turn_progressed(self) -> None:

@@ -6,7 +6,7 @@ from functools import partial
 
 from PySide6.QtCore import QEvent, QPoint, QRect, Qt
 from PySide6.QtGui import QColor, QEnterEvent, QPainter, QPaintEvent
-from PySide6.QtWidgets import QLabel, QPushButton
+from PySide6.QtWidgets import QLabel, QPushButton, QWidget
 
 from rushlight.ui.controls.theme import colors
 from rushlight.ui.controls.widgets import button, discard, label
@@ -41,8 +41,9 @@ class MessageRow(Row):
         folds: Folds,
         requests: MessageRequests,
         make_strip: Callable[..., PagedStrip],
+        parent: QWidget,
     ) -> None:
-        super().__init__()
+        super().__init__(parent)
         self.state, self._folds, self._requests = state, folds, requests
         self._pattern: re.Pattern[str] | None = None
         self._current: FindHit | None = None

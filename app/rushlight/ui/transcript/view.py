@@ -44,6 +44,7 @@ class Transcript(QAbstractScrollArea):
     """
 
     def __init__(self, make_row: Callable[[int], Row]) -> None:
+        """`make_row` makes a child of the viewport, since moving one there would style it again."""
         super().__init__()
         self._make_row = make_row
         self.keys: list[int] = []
@@ -90,7 +91,6 @@ class Transcript(QAbstractScrollArea):
         """Made if need be."""
         if key not in self.rows:
             self.rows[key] = row = self._make_row(key)
-            row.setParent(self.viewport())
             row.ensurePolished()
             row.reshaped.connect(self.hold_still)
             row.opened.connect(self._uncover)
