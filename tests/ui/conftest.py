@@ -20,6 +20,13 @@ def theme(qapp):
     return Theme(qapp, "light")
 
 
+@pytest.fixture(scope="session", autouse=True)
+def emptied_clipboard(qapp):
+    """The offscreen platform frees what was copied after Python has ended, and crashes."""
+    yield
+    qapp.clipboard().clear()
+
+
 @pytest.fixture(scope="session")
 def two_models(tmp_path_factory):
     """A data folder with the tiny programs `alpha` and `beta` installed."""

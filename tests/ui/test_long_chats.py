@@ -64,7 +64,7 @@ def test_a_summary_is_shown_and_stands_for_what_is_above_it(launch, scripted):
     assert "Be brief." in read and "Ada sails on Friday." in read and "fifth" not in read
 
     path = tuple(app.store.messages_by_id(app.view.keys))
-    stored = StoredReply(path, app.host.model, app.last().generation)
+    stored = StoredReply(path, app.host.model, app.last().generation, documents=())
     exchange = stored.exchange(app.window.workspace.requests, Event())
     replayed = Replay(scripted_chat("Friday."), exchange, Event()).prompt.tokens
     assert [*replayed, *app.last().generation.tokens] == scripted.chat.program.cache
