@@ -6,9 +6,14 @@ _COLOURS = {"Rushlight": "#e08a1e", "llama.cpp": "#5b8db8", "stock": "#9aa0a6"}
 _LABELS, _PANEL, _BAR, _TOP = 170, 190, 14, 58
 
 
+def figure(speed):
+    return f"{speed:,.0f}" if speed >= 100 else f"{speed:.1f}"
+
+
 def bar_chart(speeds):
     """`speeds[model][measure][side]` is tokens a second. Each group has a scale of its own."""
     measures = list(next(iter(speeds.values())))
+    sides = list(next(iter(speeds.values()))[measures[0]])
     parts, top = [], _TOP
 
     def text(x, y, words, weight="normal"):
@@ -19,20 +24,20 @@ def bar_chart(speeds):
         parts.append(f'<rect x="{x}" y="{y}" {size} rx="2" fill="{_COLOURS[side]}"/>')
 
     text(8, 19, "Tokens a second", "bold")
-    for index, side in enumerate(_COLOURS):
+    for index, side in enumerate(sides):
         bar(_LABELS + index * 110, 9, _BAR - 3, side)
         text(_LABELS + index * 110 + 17, 19, side)
     for index, measure in enumerate(measures):
         text(_LABELS + index * _PANEL, 46, measure, "bold")
     for model, by_measure in speeds.items():
-        text(8, top + 24, model)
+        text(8, top + len(sides) * _BAR // 2 + 3, model)
         for index, by_side in enumerate(by_measure.values()):
             left, fastest = _LABELS + index * _PANEL, max(by_side.values())
             for row, (side, speed) in enumerate(by_side.items()):
                 width = speed / fastest * (_PANEL - 55)
                 bar(left, top + row * _BAR, width, side)
-                text(left + width + 5, top + row * _BAR + 10, f"{speed:,.0f}")
-        top += (len(_COLOURS) + 1) * _BAR
+                text(left + width + 5, top + row * _BAR + 10, figure(speed))
+        top += (len(sides) + 1) * _BAR
     size = f'width="{_LABELS + len(measures) * _PANEL}" height="{top}"'
     style = 'font-family="sans-serif" font-size="12" fill="#7a7f87"'
     return "\n".join(

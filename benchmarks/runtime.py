@@ -12,7 +12,7 @@ from time import perf_counter
 import numpy as np
 
 from benchmarks import sides
-from benchmarks.chart import bar_chart
+from benchmarks.chart import bar_chart, figure
 from benchmarks.subjects import HEADLINE_MODELS, QWEN_SHAPED, Peer, subject
 from rushlight.engine.pte.delegates import plan_delegates
 from rushlight.engine.pte.program_file import ProgramFile
@@ -45,7 +45,7 @@ def bandwidth(threads):
 
 
 def bytes_per_step(path, depth):
-    """What a decode step must read: every linear layer, and a 16-bit cache."""
+    """Every linear layer as the file holds it, and a 16-bit cache."""
     file = ProgramFile(path)
     method = file.methods["forward"]
     stages = (stage for plan in plan_delegates(file, method) for stage in plan.linear)
@@ -83,14 +83,15 @@ def measure(started, rounds):
     return speeds
 
 
-def report(model, started, speeds, bytes_per_s):
+def report(model, started, speeds, bytes_per_s, with_kl):
     names = list(speeds["decode_0"])
     print(f"\n| {model.name} | {' | '.join([*names, *(f'÷ {name}' for name in names[1:])])} |")
     print("|---" * (2 * len(names)) + "|")
     for name, by_side in speeds.items():
         ours, *others = by_side.values()
         cells = [
-            f"{statistics.median(r):,.0f} ({min(r):,.0f}–{max(r):,.0f})" for r in by_side.values()
+            f"{figure(statistics.median(r))} ({figure(min(r))}–{figure(max(r))})"
+            for r in by_side.values()
         ]
         cells += (f"{statistics.median(np.divide(ours, other)):.2f}" for other in others)
         print(f"| {MEASURES[name]} | {' | '.join(cells)} |")
@@ -102,7 +103,7 @@ def report(model, started, speeds, bytes_per_s):
     row("Import and load, s", ".2f", lambda side: side.load_s)
     row("Memory after load, MB", ",.0f", lambda side: side.loaded_mb)
     row("Peak memory, MB", ",.0f", lambda side: side.run(sides.peak_megabytes))
-    if model.name != QWEN_SHAPED:
+    if with_kl and model.name != QWEN_SHAPED:
         tokens, exact = in_child(sample_chat_logits, model.checkpoint)
         pieces = pieces_of(tokens)
         row(
@@ -113,7 +114,9 @@ def report(model, started, speeds, bytes_per_s):
     for depth in (0, 2048):
         speed = statistics.median(speeds[f"decode_{depth}"]["Rushlight"])
         limit = bytes_per_s / bytes_per_step(model.files.program, depth)
-        print(f"Decode at {depth:,} is {speed / limit:.0%} of the limit of {limit:.0f} tokens/s.")
+        print(
+            f"Decode at {depth:,} is {speed / limit:.0%} of the limit of {figure(limit)} tokens/s."
+        )
 
 
 def main():
@@ -125,6 +128,7 @@ def main():
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--llama-cpp", nargs=2, type=Path, metavar=("SOURCE", "LIBRARIES"))
     parser.add_argument("--no-stock", action="store_true", help="It takes most of the time.")
+    parser.add_argument("--no-kl", action="store_true", help="It takes minutes on a large model.")
     parser.add_argument("--work", type=Path, default=Path("build/bench"), help="For made files.")
     options = parser.parse_args()
     options.work.mkdir(parents=True, exist_ok=True)
@@ -136,7 +140,7 @@ def main():
         model = subject(name, options.work)
         started = start_sides(model, peer, thread_count(), not options.no_stock)
         speeds = measure(started, options.rounds)
-        report(model, started, speeds, bytes_per_s)
+        report(model, started, speeds, bytes_per_s, not options.no_kl)
         for side in started:
             side.close()
         medians[name.replace(":built-", " ").replace(":", " ")] = {
