@@ -14,21 +14,28 @@ _CHUNK = 32
 def logits_along(program: Program, tokens: Sequence[int], first: int = 0) -> Iterator[Logits]:
     """The logits after each of `tokens[first:]`, in blocks of rows that the next one overwrites.
 
-    It starts from a clean cache, and leaves `tokens` there. A file without a head of its own gives
-    one row a call, and so runs at decode speed from `first` on.
+    It starts from a clean cache, and leaves `tokens` there. A file that is not `scores_in_blocks`
+    gives one row a call, and so runs at decode speed from `first` on.
     """
     program.reset()
-    chunk, start = min(program.contract.chunk, _CHUNK), 0
+    chunk, start, in_blocks = min(program.contract.chunk, _CHUNK), 0, scores_in_blocks(program)
     while start < len(tokens):
-        end = min(
-            start + chunk, len(tokens) if program.head else max(first, start) + 1, len(tokens)
-        )
-        last = program.forward(tokens[start:end], start)
-        if program.head:
-            yield from program.head.logits(range(max(first - start, 0), end - start))
-        elif end > first:
-            yield last[None]
+        end = min(start + chunk, len(tokens) if in_blocks else max(first, start) + 1, len(tokens))
+        wanted = range(max(first - start, 0), end - start)
+        if len(wanted) > 1 and not program.head:
+            yield program.forward_rows(tokens[start:end], start, len(wanted))
+        else:
+            last = program.forward(tokens[start:end], start)
+            if program.head:
+                yield from program.head.logits(wanted)
+            elif wanted:
+                yield last[None]
         start = end
+
+
+def scores_in_blocks(program: Program) -> bool:
+    """Whether one call can give the logits after each of its tokens."""
+    return program.contract.chunk > 1 and (program.head is not None or program.most_rows > 1)
 
 
 def log_probabilities(program: Program, tokens: Sequence[int]) -> Iterator[NDArray[np.float64]]:
