@@ -47,14 +47,12 @@ void transpose(const uint8_t* from, size_t stride, uint32_t flipped, uint8_t* to
   using Words = uint32_t __attribute__((vector_size(16)));
   Words rows[4];
   for (int i = 0; i < 4; ++i) rows[i] = read<Words>(from + i * stride) ^ flipped;
-  const Words early[2] = {__builtin_shufflevector(rows[0], rows[1], 0, 4, 1, 5),
-                          __builtin_shufflevector(rows[2], rows[3], 0, 4, 1, 5)};
-  const Words late[2] = {__builtin_shufflevector(rows[0], rows[1], 2, 6, 3, 7),
-                         __builtin_shufflevector(rows[2], rows[3], 2, 6, 3, 7)};
-  const Words steps[4] = {__builtin_shufflevector(early[0], early[1], 0, 1, 4, 5),
-                          __builtin_shufflevector(early[0], early[1], 2, 3, 6, 7),
-                          __builtin_shufflevector(late[0], late[1], 0, 1, 4, 5),
-                          __builtin_shufflevector(late[0], late[1], 2, 3, 6, 7)};
+  const auto low = [](Words a, Words b) { return Words{a[0], b[0], a[1], b[1]}; };
+  const auto high = [](Words a, Words b) { return Words{a[2], b[2], a[3], b[3]}; };
+  const Words early[2] = {low(rows[0], rows[2]), low(rows[1], rows[3])};
+  const Words late[2] = {high(rows[0], rows[2]), high(rows[1], rows[3])};
+  const Words steps[4] = {low(early[0], early[1]), high(early[0], early[1]), low(late[0], late[1]),
+                          high(late[0], late[1])};
   for (int i = 0; i < 4; ++i) std::memcpy(to + i * kStepBytes, &steps[i], sizeof(Words));
 }
 
