@@ -21,7 +21,7 @@ class ScriptedProgram:
     """
 
     rewind, media, weights_memory = "position", None, 1_000_000
-    depends_on_chunks, most_rows = False, 1
+    depends_on_chunks, most_rows, is_quantized, head = False, 1, False, None
 
     def __init__(self, tokenizer, replies, *, context=4096, chunk=32, before_call=None):
         self.contract = Contract(

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from rushlight.engine.runtime.program import Logits
 
 Runtime = Literal["rushlight", "react-native-executorch"]
+PhoneVersion = Literal["0.10", "0.11"]
 
 
 class TokenSampler(Protocol):
@@ -25,6 +26,7 @@ class Policy:
     """Rushlight's own sampler, seeds and end tokens."""
 
     name: ClassVar[Runtime] = "rushlight"
+    version: ClassVar[PhoneVersion | None] = None
     matches_phone: ClassVar[bool] = False
     """Prompts are built by `phone/prompt.py`, and fed through `phone/runner.py`."""
     stock_cache: ClassVar[bool] = False
@@ -33,6 +35,10 @@ class Policy:
     def sampling(self, values: Mapping[str, Any]) -> SamplingOptions:
         """`values`, such as a model's recommended ones and then the user's, over the defaults."""
         return SamplingOptions().changed(values)
+
+    def recommended(self, values: Mapping[str, Any]) -> Mapping[str, Any]:
+        """Those of a model's recommended values that this runtime can take."""
+        return values
 
     def round_seed(self, seed: int, round_number: int) -> int:
         return (seed + round_number) % 2**32

@@ -9,8 +9,7 @@ from typing import Any
 import click
 
 from rushlight.chat.messages import MAX_MESSAGE_CHARACTERS, Message, TurnRequest
-from rushlight.chat.phone.policy import PHONE
-from rushlight.chat.policy import OWN
+from rushlight.chat.policy import PhoneVersion
 from rushlight.cli.attachments import AttachedFiles, attachment_flags, require_sight
 from rushlight.cli.chat_model import ChatModel
 from rushlight.cli.conversation import Conversation, ask
@@ -18,6 +17,7 @@ from rushlight.cli.draft_flags import check_draft_flags, draft_flags
 from rushlight.cli.installing import choose_first_model
 from rushlight.cli.mcp_flags import mcp_flags, take_servers
 from rushlight.cli.models import pull_with_progress
+from rushlight.cli.phone_flags import chosen_policy, match_phone_flag, phone_version_flag
 from rushlight.cli.piped_input import mention_unread_input, require_one_reader, return_to_keyboard
 from rushlight.cli.reply_flags import reply_flags, take_format, take_tools
 from rushlight.cli.reply_output import Output, cancel_on_interrupt, show_loading
@@ -43,7 +43,8 @@ _TEXT_MODEL = "smollm2-135m"
 @click.option("--system", metavar="TEXT", help="The system prompt.")
 @click.option("--think/--no-think", default=None, help="For models with a Think switch.")
 @click.option("--json", "as_json", is_flag=True, help="Print each reply as one JSON object.")
-@click.option("--match-phone", is_flag=True, help="Prompt and sample as react-native-executorch.")
+@match_phone_flag
+@phone_version_flag
 @click.option(
     "--record",
     type=click.Path(dir_okay=False, writable=True, path_type=Path),
@@ -64,6 +65,7 @@ def chat(
     think: bool | None,
     as_json: bool,
     match_phone: bool,
+    phone_version: PhoneVersion | None,
     record: Path | None,
     yes: bool,
     show_text: bool,
@@ -83,7 +85,7 @@ def chat(
     servers = take_servers(flags)
     output_format, tools = take_format(flags), take_tools(flags, has_servers=bool(servers))
     library, service = ModelLibrary(data_folder()), Service(on_loading=show_loading)
-    check_draft_flags(library, draft, no_speculate, match_phone)
+    check_draft_flags(library, draft, no_speculate, match_phone or bool(phone_version))
     documents = DocumentService(service, library, data_folder())
     attached = AttachedFiles(flags, library, documents)
     if show_text:
@@ -91,7 +93,7 @@ def chat(
         return
     if attaches_input and prompt is None:
         return_to_keyboard()
-    policy, chosen = PHONE if match_phone else OWN, given(flags)
+    policy, chosen = chosen_policy(match_phone, phone_version), given(flags)
     policy.sampling(chosen)
     if record and not record.parent.is_dir():
         raise RushlightError(f"Cannot write {record}: there is no such folder.")

@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from rushlight.chat.messages import Message, TurnReply, TurnRequest
-from rushlight.chat.phone.policy import PHONE
-from rushlight.chat.policy import OWN
+from rushlight.chat.policy import PhoneVersion
 from rushlight.cli.lab_input import working
 from rushlight.cli.models import pull_with_progress
+from rushlight.cli.phone_flags import chosen_policy, match_phone_flag, phone_version_flag
 from rushlight.cli.reply_output import reply_as_json
 from rushlight.cli.sampling_flags import given, sampling_flags
 from rushlight.cli.terminal import printable, read_input
@@ -39,7 +39,8 @@ _GUTTER = " | "
 )
 @click.option("--prompts", "file", metavar="FILE", help="More prompts, one a line.")
 @click.option("--system", metavar="TEXT", help="The system prompt.")
-@click.option("--match-phone", is_flag=True, help="Prompt and sample as react-native-executorch.")
+@match_phone_flag
+@phone_version_flag
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
 @sampling_flags
 @threads_flag
@@ -49,6 +50,7 @@ def compare(
     file: str | None,
     system: str | None,
     match_phone: bool,
+    phone_version: PhoneVersion | None,
     as_json: bool,
     **flags: Any,
 ) -> None:
@@ -64,7 +66,7 @@ def compare(
     prompts = [prompt.strip() for prompt in (*prompts, *lines) if prompt.strip()]
     if not prompts:
         raise RushlightError("Give at least one prompt.")
-    policy, chosen = PHONE if match_phone else OWN, _SETTINGS | given(flags)
+    policy, chosen = chosen_policy(match_phone, phone_version), _SETTINGS | given(flags)
     policy.sampling(chosen)
     library = ModelLibrary(data_folder())
     first, second = (pull_with_progress(library, n) for n in [*map(library.full_name, names)])

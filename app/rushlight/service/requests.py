@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 from msgspec.structs import replace
 
 from rushlight.chat.messages import Message, Prompted, ToolOffer, TurnRequest
-from rushlight.chat.phone.policy import PHONE
+from rushlight.chat.phone.policy import PHONES
 from rushlight.chat.policy import OWN, Policy
 from rushlight.chat.summaries import as_turn
 from rushlight.chat.tools.mcp.config_file import FILE_NAME, ConfigFile
@@ -33,7 +33,7 @@ def sampling_for(
     model: InstalledModel | None, chosen: Mapping[str, Any], policy: Policy = OWN
 ) -> SamplingOptions:
     """The policy's defaults, then the model's recommended values, then the `chosen` ones."""
-    return policy.sampling({**(model.sampling if model else {}), **chosen})
+    return policy.sampling({**policy.recommended(model.sampling if model else {}), **chosen})
 
 
 class RequestBuilder:
@@ -100,7 +100,7 @@ def counted_in_branch(event: Prompted, request: TurnRequest, place: int) -> Prom
 
 
 def policy_of(settings: ChatSettings) -> Policy:
-    return PHONE if settings.match_phone else OWN
+    return PHONES[settings.phone_version] if settings.match_phone else OWN
 
 
 def new_generation(model: InstalledModel, settings: ChatSettings) -> Generation:

@@ -1,4 +1,4 @@
-"""The phone's sampler. Its arithmetic is float32, so a draw lands where it would there."""
+"""The sampler of 0.11. Its arithmetic is float32, so a draw lands where it would on a phone."""
 
 from collections.abc import Collection, Sequence
 
@@ -17,6 +17,22 @@ def uniform_draws(seed: int, step: int) -> list[np.float32]:
     """The first two uniform numbers of the `std::mt19937` that token number `step` is given."""
     bits = np.random.RandomState((seed + step) % 2**32).randint(2**32, size=2, dtype=np.uint32)
     return list(bits.astype(np.float32) * np.float32(2**-32))
+
+
+def apply_mask(logits: Logits, allowed: Mask | None) -> None:
+    if allowed is not None:
+        bits = np.unpackbits(allowed.view(np.uint8), count=len(logits), bitorder="little")
+        logits[bits == 0] = -np.inf
+
+
+def require_choice(logits: Logits) -> np.float32:
+    """Returns the best logit."""
+    best: np.float32 = logits.max()
+    if best == -np.inf:
+        raise RushlightError("Cannot choose a token: every token is masked or banned.")
+    if not np.isfinite(best):
+        raise RushlightError("Cannot choose a token: a logit is NaN or infinity.")
+    return best
 
 
 class PhoneSampler:
@@ -41,9 +57,7 @@ class PhoneSampler:
     def sample(self, logits: Logits, allowed: Mask | None = None) -> int:
         logits = logits[: self._vocabulary]
         logits[self._refused] = -np.inf
-        if allowed is not None:
-            bits = np.unpackbits(allowed.view(np.uint8), count=len(logits), bitorder="little")
-            logits[bits == 0] = -np.inf
+        apply_mask(logits, allowed)
         with np.errstate(over="ignore"):  # A penalty that overflows bans its token.
             self._penalize_repeats(logits)
             self._penalize_sequences(logits)
@@ -78,11 +92,7 @@ class PhoneSampler:
 
     def _candidates(self, logits: Logits) -> NDArray[np.int64]:
         """What top-k, top-p and min-p leave, best first."""
-        options, best = self._options, logits.max()
-        if best == -np.inf:
-            raise RushlightError("Cannot choose a token: every token is masked or banned.")
-        if not np.isfinite(best):
-            raise RushlightError("Cannot choose a token: a logit is NaN or infinity.")
+        options, best = self._options, require_choice(logits)
         near = np.flatnonzero(logits >= best - _FURTHEST_BELOW_BEST)
         if len(near) > options.top_k:
             near = near[logits[near] >= np.partition(logits[near], -options.top_k)[-options.top_k]]

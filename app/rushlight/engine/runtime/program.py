@@ -32,6 +32,7 @@ class Program(Protocol):
     """The cheapest way to rewind that is known to be exact."""
     depends_on_chunks: bool
     """Whether the logits depend on where the tokens were cut into calls."""
+    is_quantized: bool
     media: MediaRows | None
     """Gives the negative ids that stand for pictures and sound among the tokens."""
     head: Head | None
@@ -84,7 +85,7 @@ class LoadedProgram:
         self._weights = weights
         self.contract = contract = weights.contract
         self.head, self.identity = weights.head, weights.identity
-        self.weights_memory = weights.memory
+        self.weights_memory, self.is_quantized = weights.memory, weights.is_quantized
         self.media = MediaRows(weights.encoders, contract.context) if weights.encoders else None
         self.cancel: Event | None = None
         self._state = SequenceState(weights.decoder)

@@ -56,6 +56,7 @@ def export_record(
         recipe=writer.recipe,
         weights=writer.weights,
         runtime=request.policy.name,
+        runtime_version=request.policy.version,
         messages=tuple(map(_recorded_message, request.messages[:-1])),
         settings={k: v for k, v in asdict(request.sampling).items() if v != usual[k]},
         thinking=request.thinking,

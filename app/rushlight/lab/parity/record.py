@@ -18,6 +18,7 @@ TokenId = Annotated[int, msgspec.Meta(ge=0, lt=2**31)]
 PromptId = Annotated[int, msgspec.Meta(ge=-1, lt=2**31)]
 Logit = Annotated[float, msgspec.Meta(ge=-1e9, le=1e9)]
 TopLogits = Annotated[tuple[tuple[TokenId, Logit], ...], msgspec.Meta(min_length=2)]
+RuntimeVersion = Annotated[str, msgspec.Meta(max_length=100)]
 Sha256 = Annotated[str, msgspec.Meta(pattern=r"\A[0-9a-f]{64}\Z")]
 
 
@@ -80,6 +81,7 @@ class Record(_Part, frozen=True, kw_only=True):
     recipe: Annotated[str, msgspec.Meta(max_length=100)] | None = None
     weights: Sha256 | None = None
     runtime: Runtime = "react-native-executorch"
+    runtime_version: RuntimeVersion | None = None
     messages: tuple[RecordedMessage, ...]
     settings: dict[str, Any] | None = None
     thinking: bool | None = None

@@ -6,7 +6,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from rushlight.chat.phone.policy import PHONE
+from rushlight.chat.phone.policy import PHONE, PHONE_0_10
 from rushlight.chat.policy import OWN, Policy
 from rushlight.engine.sampling import SamplingOptions
 from rushlight.engine.tokenizer import Tokenizer
@@ -35,7 +35,9 @@ _BESIDE_SAMPLING = ("prefillLen", "ignoreEos")
 
 
 def policy_of(record: Record) -> Policy:
-    return PHONE if record.runtime == PHONE.name else OWN
+    if record.runtime != PHONE.name:
+        return OWN
+    return PHONE_0_10 if record.runtime_version == PHONE_0_10.version else PHONE
 
 
 def with_settings(record: Record, model: InstalledModel, chosen: Mapping[str, Any]) -> Record:

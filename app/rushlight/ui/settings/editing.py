@@ -5,6 +5,7 @@ from typing import Any
 from msgspec.structs import replace
 from PySide6.QtCore import QObject, Signal
 
+from rushlight.chat.policy import PhoneVersion
 from rushlight.history.records import ChatSettings
 from rushlight.ui.workspace import Workspace
 
@@ -43,6 +44,10 @@ class SettingsEditor(QObject):
     def set_match_phone(self, on: bool) -> None:
         self.change(match_phone=on)
         self.replaced.emit()  # Match phone has other defaults.
+
+    def set_phone_version(self, version: PhoneVersion) -> None:
+        self.change(phone_version=version)
+        self.replaced.emit()
 
     def replace_all(self, settings: ChatSettings, announcement: str) -> None:
         """The Think switch and the folders stay, and the rest can be undone."""

@@ -5,11 +5,12 @@ from typing import Any
 from PySide6.QtWidgets import QWidget
 
 from rushlight.engine.sampling import OPTIONS, SamplingOptions
-from rushlight.service.requests import policy_of
+from rushlight.service.requests import policy_of, sampling_for
 from rushlight.ui.controls.text_input import TextInput
 from rushlight.ui.controls.widgets import column, frame, label
 from rushlight.ui.settings.editing import SettingsEditor
 from rushlight.ui.settings.field import OptionField
+from rushlight.ui.settings.phone_version import PhoneVersionChoice
 from rushlight.ui.settings.stop_texts import StopTextsField
 from rushlight.ui.settings.switch import Switch
 from rushlight.ui.workspace import Workspace
@@ -30,6 +31,8 @@ class ReplyPage(QWidget):
         self.fields = {option.name: OptionField(option) for option in OPTIONS}
         self.phone = Switch("Match phone", "Prompt and sample as react-native-executorch does.")
         self.phone.box.clicked.connect(editor.set_match_phone)
+        self.phone_version = PhoneVersionChoice()
+        self.phone_version.chosen.connect(editor.set_phone_version)
         prompt = frame("field", column(self.system_prompt, margins=(8, 6, 4, 6)))
         self.stop_texts = StopTextsField()
         self.stop_texts.edited.connect(lambda texts: editor.change(stop_texts=texts))
@@ -44,7 +47,7 @@ class ReplyPage(QWidget):
             if option.name not in (*_EVERYDAY, *_USUAL):
                 heading = "Sampling" if option.group == "Filters" else option.group
                 groups.setdefault(heading, []).append(self.fields[option.name])
-        groups["Testing"] = [self.phone]
+        groups["Testing"] = [self.phone, self.phone_version]
         form = column(label("System prompt", strong=True), prompt)
         for heading, controls in groups.items():
             form.addLayout(column(label(heading, strong=True), *controls, margins=(0, 14, 0, 0)))
@@ -58,14 +61,14 @@ class ReplyPage(QWidget):
         self.system_prompt.fill(settings.system_prompt)
         self.stop_texts.show_texts(settings.stop_texts)
         self.phone.box.setChecked(settings.match_phone)
+        self.phone_version.show_version(settings.phone_version)
+        self.phone_version.setVisible(settings.match_phone)
         values = self._recommended().changed(settings.sampling)
         for name, field in self.fields.items():
             field.show_value(getattr(values, name), changed=name in settings.sampling)
 
     def _recommended(self) -> SamplingOptions:
-        return policy_of(self._editor.settings).sampling(
-            self._model.sampling if self._model else {}
-        )
+        return sampling_for(self._model, {}, policy_of(self._editor.settings))
 
     def _on_prompt_typed(self) -> None:
         self._editor.change(system_prompt=self.system_prompt.text())
