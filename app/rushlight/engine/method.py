@@ -1,8 +1,8 @@
 """One method of a file, loaded into the native runtime."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from threading import Event
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -25,6 +25,14 @@ _PINNED_CONSTANT_BYTES = 16 << 20
 
 class CallStopped(Exception):
     """A call was cancelled on its way, and has written only some layers' state."""
+
+
+class RunnableMethod(Protocol):
+    def run(self, inputs: Sequence[NDArray[Any]]) -> list[NDArray[Any]]:
+        """The next call may overwrite the results."""
+
+
+MethodLoader = Callable[[ProgramFile, str], RunnableMethod]
 
 
 class LoadedMethod:

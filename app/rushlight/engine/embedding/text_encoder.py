@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from rushlight.engine.embedding.tokenizer import EmbeddingTokenizer
 from rushlight.engine.files import ModelFiles
-from rushlight.engine.method import LoadedMethod
+from rushlight.engine.method import LoadedMethod, MethodLoader
 from rushlight.engine.pte.embedder_form import EMBED_TEXT, read_embedder_form
 from rushlight.engine.pte.program_file import ProgramFile
 from rushlight.errors import RushlightError
@@ -19,11 +19,11 @@ class TextEncoder:
     Each text has a call of its own. So none is padded, and none depends on those beside it.
     """
 
-    def __init__(self, files: ModelFiles) -> None:
+    def __init__(self, files: ModelFiles, load: MethodLoader = LoadedMethod) -> None:
         file = ProgramFile(files.program)
         self.form, self._file_name = read_embedder_form(file), file.path.name
         self.tokenizer = EmbeddingTokenizer(files.tokenizer_folder, self.form)
-        self._method = LoadedMethod(file, EMBED_TEXT)
+        self._method = load(file, EMBED_TEXT)
         self.weights_memory = file.total_size
 
     def embed(

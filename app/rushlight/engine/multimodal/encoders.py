@@ -13,7 +13,7 @@ from weakref import WeakValueDictionary
 import numpy as np
 from numpy.typing import NDArray
 
-from rushlight.engine.method import LoadedMethod
+from rushlight.engine.method import LoadedMethod, MethodLoader
 from rushlight.engine.pte.contract import Contract
 from rushlight.engine.pte.encoder_forms import ENCODERS
 from rushlight.engine.pte.program_file import ProgramFile
@@ -49,10 +49,12 @@ class RecentMedia:
 class Encoders:
     """Shared by a model's sequences, so that an item has the same ids in all of them."""
 
-    def __init__(self, file: ProgramFile, contract: Contract) -> None:
+    def __init__(
+        self, file: ProgramFile, contract: Contract, load: MethodLoader = LoadedMethod
+    ) -> None:
         self._contract = contract
         kinds = ENCODERS.keys() & contract.modalities
-        self._methods = {kind: LoadedMethod(file, ENCODERS[kind]) for kind in kinds}
+        self._methods = {kind: load(file, ENCODERS[kind]) for kind in kinds}
         self.recent = RecentMedia(contract.context)
         self._alive = WeakValueDictionary[str, EncodedMedia]()
         """Also the items that only some sequence still holds."""

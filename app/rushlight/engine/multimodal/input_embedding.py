@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from rushlight.engine.method import LoadedMethod
+from rushlight.engine.method import LoadedMethod, MethodLoader
 from rushlight.engine.multimodal.media_rows import MediaRows
 from rushlight.engine.pte.contract import EMBEDDING
 from rushlight.engine.pte.program_file import ProgramFile
@@ -14,8 +14,8 @@ _PAD_ID = 0
 
 
 class InputEmbedding:
-    def __init__(self, file: ProgramFile) -> None:
-        self._method = LoadedMethod(file, EMBEDDING)
+    def __init__(self, file: ProgramFile, load: MethodLoader = LoadedMethod) -> None:
+        self._method = load(file, EMBEDDING)
 
     def embed(self, ids: NDArray[np.int64], media: MediaRows) -> list[NDArray[Any]]:
         """The rows, and for Gemma the per-layer embeddings. The next call overwrites them."""

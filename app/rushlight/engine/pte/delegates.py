@@ -100,7 +100,7 @@ class _Arithmetic(NamedTuple):
 
 class _Planner:
     def __init__(self, file: ProgramFile, graph: XnnpackGraph, arguments: int) -> None:
-        self._file, self._root, self._data = file, graph.root, graph.data
+        self._file, self._graph = file, graph
         self._outputs = range(arguments - graph.output_count, arguments)
         self._values = read_values(graph.root)
         self._slots = {i: v.argument for i, v in self._values.items() if v.argument >= 0}
@@ -111,7 +111,7 @@ class _Planner:
         self._stages: list[LinearPlan | list[_Arithmetic]] = []
 
     def stages(self) -> list[LinearPlan | ElementwisePlan]:
-        for kind, node in read_nodes(self._root):
+        for kind, node in read_nodes(self._graph.root):
             if kind == _NODE.XNN_FULLY_CONNECTED:
                 self._add_layer(node)
             elif kind != _NODE.XNN_CONVERT or not self._note_quantizing(node):
@@ -238,12 +238,7 @@ class _Planner:
         return bits, group, self._constant(scales)
 
     def _constant(self, index: int) -> ByteRange:
-        slots = fbs.ConstantDataOffsetSlots
-        entry = self._root.table_at(fbs.XNNGraphSlots.CONSTANT_DATA, index)
-        if not (key := entry.text(slots.NAMED_KEY)):
-            offset, size = entry.number(slots.OFFSET, "Q"), entry.number(slots.SIZE, "Q")
-            return self._file.within(self._data, offset, size)
-        return self._file.named_data.get(key) or self._file.external(key).stored
+        return self._file.graph_constant(self._graph, index)
 
 
 def plan_delegates(file: ProgramFile, method: ProgramMethod) -> list[DelegatePlan]:

@@ -16,7 +16,7 @@ class FlatbufferTable:
         self._data, self._position, self._source = data, position, source
         vtable = position - self._unpack("<i", position)[0]
         slots = max(self._unpack("<H", vtable)[0] // 2 - 2, 0)
-        self._offsets: Sequence[int] = self._unpack(f"<{min(slots, 16)}H", vtable + 4)
+        self._offsets: Sequence[int] = self._unpack(f"<{min(slots, 20)}H", vtable + 4)
 
     @classmethod
     def root(cls, data: bytes, source: str) -> "FlatbufferTable":

@@ -29,7 +29,7 @@ from rushlight.engine.pte.records import (
     XnnpackGraph,
 )
 from rushlight.engine.pte.xnnpack_graph import constant_keys
-from rushlight.engine.pte.xnnpack_slots import XNNGraphSlots
+from rushlight.engine.pte.xnnpack_slots import ConstantDataOffsetSlots, XNNGraphSlots
 from rushlight.errors import RushlightError
 
 XNNPACK = "XnnpackBackend"
@@ -160,6 +160,14 @@ class ProgramFile(StoredFile):
         if delegate.blob not in self._graphs:
             self._graphs[delegate.blob] = self._read_graph(delegate.blob)
         return self._graphs[delegate.blob]
+
+    def graph_constant(self, graph: XnnpackGraph, index: int) -> ByteRange:
+        slots = ConstantDataOffsetSlots
+        entry = graph.root.table_at(XNNGraphSlots.CONSTANT_DATA, index)
+        if not (key := entry.text(slots.NAMED_KEY)):
+            offset, size = entry.number(slots.OFFSET, "Q"), entry.number(slots.SIZE, "Q")
+            return self.within(graph.data, offset, size)
+        return self.named_data.get(key) or self.external(key).stored
 
     def graph_format(self, delegate: StoredDelegate) -> str:
         """What an XNNPACK delegate's header calls itself, and its flatbuffer."""

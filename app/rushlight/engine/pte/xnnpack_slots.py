@@ -27,17 +27,25 @@ class XNodeSlots:
 class XNodeUnionCodes:
     XNN_ADD = 1
     XNN_FULLY_CONNECTED = 2
+    XNN_SOFTMAX = 3
     XNN_SIGMOID = 4
+    XNN_STATIC_TRANSPOSE = 5
     XNN_DIV = 8
     XNN_MINIMUM = 12
+    XNN_DEPTHWISE_CONV2D = 13
     XNN_MULTIPLY = 15
     XNN_SUBTRACT = 16
     XNN_CONVERT = 18
+    XNN_STATIC_RESHAPE = 20
     XNN_NEGATE = 27
     XNN_SQUARE = 28
     XNN_CONCATENATE2 = 32
+    XNN_BATCH_MATRIX_MULTIPLY = 37
     XNN_RECIPROCAL_SQUARE_ROOT = 40
+    XNN_GELU = 42
+    XNN_SIN = 45
     XNN_COPY = 46
+    XNN_COS = 47
 
 
 class XNNNode1x1Slots:
@@ -50,6 +58,7 @@ class XNNNode2x1Slots:
     INPUT1_ID = 0
     INPUT2_ID = 1
     OUTPUT_ID = 2
+    FLAGS = 3
 
 
 class XNNCatSlots:
@@ -65,6 +74,30 @@ class XNNFullyConnectedSlots:
     BIAS_ID = 2
     OUTPUT_ID = 3
     FLAGS = 4
+
+
+class XNNStaticReshapeSlots:
+    NEW_SHAPE = 1
+    INPUT_ID = 2
+    OUTPUT_ID = 3
+
+
+class XNNStaticTransposeSlots:
+    PERM = 1
+    INPUT_ID = 2
+    OUTPUT_ID = 3
+
+
+class XNNNodeConvSlots:
+    PADDING_TOP = 0
+    PADDING_LEFT = 3
+    SUBSAMPLING_HEIGHT = 6
+    GROUP_OUTPUT_CHANNELS = 11
+    INPUT1_ID = 15
+    FILTER_ID = 16
+    BIAS_ID = 17
+    OUTPUT_ID = 18
+    FLAGS = 19
 
 
 class XValueSlots:

@@ -10,9 +10,11 @@ from numpy.typing import NDArray
 
 from rushlight.engine import _native
 from rushlight.engine.method import Snapshot
+from rushlight.engine.multimodal.input_embedding import InputEmbedding
 from rushlight.engine.multimodal.media_rows import MediaRows
 from rushlight.engine.pte.contract import Contract, read_contract
 from rushlight.engine.pte.program_file import ProgramFile
+from rushlight.engine.pte.state import MethodState
 from rushlight.engine.runtime import snapshots
 from rushlight.engine.runtime.head import Head
 from rushlight.engine.runtime.sequence_state import SequenceState
@@ -23,7 +25,7 @@ Logits = NDArray[np.float32]
 Rewind = Literal["position", "snapshot", "replay"]
 
 # Beyond this, a call costs about as much for each token as prefill does.
-_MOST_ROWS = 16
+MOST_ROWS = 16
 
 
 class Program(Protocol):
@@ -91,13 +93,9 @@ class LoadedProgram:
         self._state = SequenceState(weights.decoder)
         self._logits = np.empty(contract.vocabulary, np.float32)
         state = weights.decoder.method.state
-        self.rewind: Rewind = "replay"
-        if state.rewinds_by_position:
-            self.rewind = "position"
-        elif snapshots.can_hold(state):
-            self.rewind = "snapshot"
+        self.rewind = cheapest_rewind(state)
         self.depends_on_chunks = state.rounds_cache
-        self.most_rows = 1 if weights.why_no_drafts else min(contract.chunk, _MOST_ROWS)
+        self.most_rows = 1 if weights.why_no_drafts else min(contract.chunk, MOST_ROWS)
         self.id_limit = weights.id_limit
         self.allow_half_cache(True)
         self.reset()
@@ -125,14 +123,10 @@ class LoadedProgram:
 
     def _last_logits(self, tokens: Sequence[int], position: int, rows: int) -> NDArray[Any]:
         """A view of the method's own memory. Needs the decoder's lock."""
-        self._check(tokens, position)
-        ids = np.array([tokens], np.int64)
-        count = len(tokens) if self.contract.position_per_token else 1
-        positions = np.arange(position, position + count, dtype=np.int64)
-        decoder, embedding = self._weights.decoder, self._weights.embedding
-        taken = embedding.embed(ids, self.media) if embedding and self.media else [ids]
+        decoder = self._weights.decoder
+        inputs = call_inputs(self, self._weights.embedding, tokens, position)
         self._state.switch_in(position + len(tokens))
-        output, *_ = decoder.method.run([*taken, positions], self.cancel)
+        output, *_ = decoder.method.run(inputs, self.cancel)
         last = output.reshape(-1, output.shape[-1])[-rows:]
         return self.head.run(last) if self.head else last
 
@@ -152,19 +146,37 @@ class LoadedProgram:
     def restore(self, snapshot: Snapshot) -> None:
         self._state.restore(snapshot)
 
-    def _check(self, tokens: Sequence[int], position: int) -> None:
-        """ExecuTorch aborts the whole process on some bad input, so none may reach it."""
-        chunk, context = self.contract.chunk, self.contract.context
-        if not 1 <= len(tokens) <= chunk:
-            raise RushlightError(f"A call takes 1 to {chunk} tokens, not {len(tokens)}.")
-        if not 0 <= position <= context - len(tokens):
-            raise RushlightError(
-                f"{len(tokens)} tokens at position {position} do not fit a context of {context}."
-            )
-        limit = self.id_limit
-        for token in (min(tokens), max(tokens)):
-            if token >= limit or (token < 0 and not self.media):
-                raise RushlightError(f"The model has no token {token}: it has {limit}.")
+
+def cheapest_rewind(state: MethodState) -> Rewind:
+    if state.rewinds_by_position:
+        return "position"
+    return "snapshot" if snapshots.can_hold(state) else "replay"
+
+
+def call_inputs(
+    program: Program, embedding: InputEmbedding | None, tokens: Sequence[int], position: int
+) -> list[NDArray[Any]]:
+    """What the decoder takes for these tokens."""
+    _check(program, tokens, position)
+    ids = np.array([tokens], np.int64)
+    count = len(tokens) if program.contract.position_per_token else 1
+    taken = embedding.embed(ids, program.media) if embedding and program.media else [ids]
+    return [*taken, np.arange(position, position + count, dtype=np.int64)]
+
+
+def _check(program: Program, tokens: Sequence[int], position: int) -> None:
+    """ExecuTorch aborts the whole process on some bad input, so none may reach it."""
+    chunk, context = program.contract.chunk, program.contract.context
+    if not 1 <= len(tokens) <= chunk:
+        raise RushlightError(f"A call takes 1 to {chunk} tokens, not {len(tokens)}.")
+    if not 0 <= position <= context - len(tokens):
+        raise RushlightError(
+            f"{len(tokens)} tokens at position {position} do not fit a context of {context}."
+        )
+    limit = program.id_limit
+    for token in (min(tokens), max(tokens)):
+        if token >= limit or (token < 0 and not program.media):
+            raise RushlightError(f"The model has no token {token}: it has {limit}.")
 
 
 def _widen(row: NDArray[Any], into: Logits) -> None:

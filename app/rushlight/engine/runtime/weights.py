@@ -24,14 +24,18 @@ class Weights:
         self.embedding = InputEmbedding(file) if takes_embeddings else None
         self.encoders = Encoders(file, contract) if takes_embeddings else None
         self.why_no_drafts = why_no_drafts(file, contract, method.state, has_head=bool(self.head))
-        takes_ids = file.methods[EMBEDDING if takes_embeddings else contract.decoder]
-        self.id_limit = min([contract.vocabulary, *_embedding_rows(takes_ids)])
+        self.id_limit = id_limit(file, contract)
         self.is_quantized = method.is_quantized or bool(self.head and self.head.method.is_quantized)
         self.memory = file.total_size
         """In bytes. Packing keeps a weight's size, and mapped tables count whole."""
         origin = (each for part in file.parts for each in (part.path.resolve(), *part.version))
         self.identity = repr((*origin, method.vector_path, _native.BUILD))
         """Differs wherever the same tokens might leave other bytes in the cache."""
+
+
+def id_limit(file: ProgramFile, contract: Contract) -> int:
+    takes_ids = file.methods[contract.decoder if contract.kind == "text" else EMBEDDING]
+    return min([contract.vocabulary, *_embedding_rows(takes_ids)])
 
 
 def _embedding_rows(method: ProgramMethod) -> list[int]:

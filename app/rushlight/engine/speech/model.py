@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rushlight.engine.files import ModelFiles
-from rushlight.engine.method import LoadedMethod
+from rushlight.engine.method import LoadedMethod, MethodLoader
 from rushlight.engine.pte.program_file import ProgramFile
 from rushlight.engine.pte.speech_contract import DECODER, ENCODER, read_speech_contract
 from rushlight.engine.speech.features import Floats, log_mel
@@ -19,21 +19,25 @@ from rushlight.errors import RushlightError
 class SpeechModel:
     """It holds one window at a time."""
 
-    def __init__(self, file: ProgramFile, tokenizer: Tokenizer) -> None:
+    def __init__(
+        self, file: ProgramFile, tokenizer: Tokenizer, load: MethodLoader = LoadedMethod
+    ) -> None:
         self.contract = read_speech_contract(file)
         self.vocabulary = SpeechVocabulary(tokenizer, self.contract)
-        self._encoder, self._decoder = LoadedMethod(file, ENCODER), LoadedMethod(file, DECODER)
+        self._encoder, self._decoder = load(file, ENCODER), load(file, DECODER)
         self.weights_memory = file.total_size
         """In bytes, with the caches."""
         for method in (self._encoder, self._decoder):
+            if not isinstance(method, LoadedMethod):
+                continue
             # As in a chat model, int16 is far finer than what the linear layers round to.
             method.caches.clear(method.is_quantized)
             self.weights_memory += method.caches.bytes(2**31 - 1)
         self._heard: list[NDArray[Any]] = []
 
     @classmethod
-    def load(cls, files: ModelFiles) -> Self:
-        return cls(ProgramFile(files.program), Tokenizer(files.tokenizer_folder))
+    def load(cls, files: ModelFiles, load: MethodLoader = LoadedMethod) -> Self:
+        return cls(ProgramFile(files.program), Tokenizer(files.tokenizer_folder), load)
 
     def listen(self, samples: Floats) -> None:
         """At most a window's."""
