@@ -133,6 +133,13 @@ def _write_json(name, value):
     (RECORDED / f"{name}.json").write_text(json.dumps(value, indent=1) + "\n")
 
 
+def perplexity():
+    from tests.reference.perplexity import transformers_perplexity
+    from tests.support.real_models import cached_checkpoint
+
+    _write_json("transformers-perplexity", transformers_perplexity(cached_checkpoint()))
+
+
 def smollm2():
     from tests.support.real_models import cached_checkpoint
 
@@ -188,7 +195,7 @@ def smolvlm():
 
 if __name__ == "__main__":
     tiny = programs, operators, greedy, phone_session, media, stand_ins, architectures, embeddings
-    real = smollm2, smolvlm, whisper
+    real = smollm2, perplexity, smolvlm, whisper
     for part in (sampler, grammars, prompts, *tiny, exports, export_logits, *real):
         if part.__name__ in sys.argv[1:] or not sys.argv[1:]:
             print("Recording:", part.__name__, flush=True)

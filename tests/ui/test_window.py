@@ -109,7 +109,7 @@ def test_no_page_scrolls_sideways_in_the_narrowest_window(launch):
     app.window.show_models()
     app.wait(lambda: fits(app.window.models_page))
     app.press("Ctrl+I")
-    for name in ("Reply", "Model", "Parity", "Compare", "Sweep"):
+    for name in ("Reply", "Model", "Parity", "Compare", "Variants", "Sweep"):
         app.click(f"{name} page")
         app.settle()
         app.window.workspace.background.finish()

@@ -31,6 +31,7 @@ class _Commands(click.Group):
             "inspect",
             "parity",
             "compare",
+            "eval",
             "sweep",
             "bench",
             "export",

@@ -15,6 +15,7 @@ from rushlight.ui.lab.parity import ParityPage
 from rushlight.ui.lab.parts import Activity, Sides
 from rushlight.ui.lab.reply import ReplyInspector
 from rushlight.ui.lab.sweep import SweepPage
+from rushlight.ui.lab.variants import VariantsPage
 from rushlight.ui.lab.workbench import Workbench
 
 _PAGES: dict[str, Callable[[Workbench], QWidget]] = {
@@ -22,9 +23,10 @@ _PAGES: dict[str, Callable[[Workbench], QWidget]] = {
     "Model": ModelInspector,
     "Parity": ParityPage,
     "Compare": ComparePage,
+    "Variants": VariantsPage,
     "Sweep": SweepPage,
 }
-_TABS_WIDTH, _ROOMY_WIDTH = 400, 700
+_TABS_WIDTH, _ROOMY_WIDTH = 480, 780
 
 
 class LabPage(QWidget):
