@@ -6,8 +6,12 @@ import pytest
 from hypothesis import settings
 
 from rushlight.engine import _native
+from rushlight.engine.devices.backend import why_no_backend
 
 os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
+# Tests count on the CPU's bits. Those of the GPU path choose their device themselves.
+os.environ.pop("RUSHLIGHT_MLX_DEVICE", None)
+os.environ["RUSHLIGHT_DEVICE"] = "" if why_no_backend() else "cpu"
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")

@@ -6,6 +6,7 @@ import re
 import sys
 import sysconfig
 from collections.abc import Iterator
+from importlib import metadata
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -24,6 +25,10 @@ EXCLUDED_MODULES = [
     *("curses", "_curses", "_curses_panel", "_dbm", "_gdbm", "nis", "_msi", "msilib"),
     *("tkinter", "_tkinter", "turtle", "turtledemo"),
 ]
+
+# The application for Linux runs on the CPU: CUDA's libraries are several times its size.
+if platform.system() != "Darwin":
+    EXCLUDED_MODULES.append("mlx")
 
 _QT_LIBRARIES = "Core|DBus|Gui|Network|Svg|WaylandClient|Widgets|XcbQpa"
 _QT_PLUGINS = (
@@ -68,6 +73,17 @@ def threads_runtime() -> list[tuple[str, str]]:
     if not found:
         raise SystemExit(f"VCToolsRedistDir has no {_THREADS_DLL}. Use a recent Visual Studio.")
     return [(str(found), "rushlight/engine")]
+
+
+def mlx_kernels() -> list[tuple[str, str]]:
+    """On macOS, MLX's compiled Metal kernels. It looks for them beside its library."""
+    if platform.system() != "Darwin":
+        return []
+    files = metadata.files("mlx-metal") or ()
+    found = [(str(f.locate()), str(f.parent)) for f in files if f.suffix == ".metallib"]
+    if not found:
+        raise SystemExit("mlx-metal has no .metallib, so the GPU would not work.")
+    return found
 
 
 def trimmed(entries: list[Entry]) -> list[Entry]:

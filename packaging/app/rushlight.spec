@@ -10,11 +10,12 @@ from rushlight.diagnostics.report import LIBRARIES
 from rushlight.paths import bundled
 
 sys.path.insert(0, SPECPATH)
-from contents import EXCLUDED_MODULES, standard_library, threads_runtime, trimmed
+from contents import EXCLUDED_MODULES, mlx_kernels, standard_library, threads_runtime, trimmed
 from icon import render_icon
 from notices import notices
 
 here, work = Path(SPECPATH), Path.cwd()
+has_mlx = sys.platform == "darwin"
 found = Analysis(
     [str(here / "launcher.py")],
     # Commands and children are imported by name, as are wcwidth's tables for each terminal.
@@ -24,6 +25,8 @@ found = Analysis(
         *collect_submodules("wcwidth"),
         "_cffi_backend",
         "ziamath.fonts",
+        # MLX's C++ imports these.
+        *(["mlx._reprlib_fix", "mlx.__array_api_info"] if has_mlx else []),
         *standard_library(),
     ],
     binaries=threads_runtime(),
@@ -33,6 +36,9 @@ found = Analysis(
         *collect_data_files("latex2mathml", includes=["*.txt"]),
         # latex2mathml reads its own version when it is imported.
         *(files for name in (*LIBRARIES, "latex2mathml") for files in copy_metadata(name)),
+        # The GPU's check is remembered by their versions.
+        *(files for name in ("mlx", "mlx-metal") if has_mlx for files in copy_metadata(name)),
+        *mlx_kernels(),
     ],
     excludes=EXCLUDED_MODULES,
 )

@@ -4,6 +4,7 @@ import os
 import runpy
 import subprocess
 import sys
+from pathlib import PurePosixPath
 
 import pytest
 
@@ -59,3 +60,21 @@ def test_the_windows_application_carries_the_threads_runtime(tmp_path, monkeypat
         (folder := tmp_path / machine / "Microsoft.VC143.CRT").mkdir(parents=True)
         (folder / "vcruntime140_threads.dll").touch()
     assert threads_runtime() == [(str(folder / "vcruntime140_threads.dll"), "rushlight/engine")]
+
+
+def test_only_the_macos_application_carries_mlx_and_its_kernels(monkeypatch):
+    class Installed(PurePosixPath):
+        def locate(self):
+            return f"/site-packages/{self}"
+
+    def contents(system):
+        monkeypatch.setattr("platform.system", lambda: system)
+        return runpy.run_path(RECIPE / "contents.py")
+
+    files = [Installed("mlx/lib/libmlx.dylib"), Installed("mlx/lib/mlx.metallib")]
+    monkeypatch.setattr("importlib.metadata.files", lambda name: files)
+    linux = contents("Linux")
+    assert "mlx" in linux["EXCLUDED_MODULES"] and linux["mlx_kernels"]() == []
+    macos = contents("Darwin")
+    assert "mlx" not in macos["EXCLUDED_MODULES"]
+    assert macos["mlx_kernels"]() == [("/site-packages/mlx/lib/mlx.metallib", "mlx/lib")]

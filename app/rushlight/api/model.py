@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from os import PathLike
 from threading import Event
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 from rushlight.api.format import Format
 from rushlight.api.reply import Delta, Reply, public_reply
@@ -14,6 +14,7 @@ from rushlight.chat import messages as inner
 from rushlight.chat.openai_messages import read_messages
 from rushlight.chat.prompt import check_messages
 from rushlight.chat.tools.from_function import tool_from_function
+from rushlight.engine.devices.choice import checked_device
 from rushlight.errors import RushlightError
 from rushlight.models.library import ModelLibrary
 from rushlight.paths import data_folder
@@ -115,18 +116,27 @@ class Model:
         yield public_reply(event)
 
 
-def load(name: str, *, draft: str | None = None, speculate: bool = True) -> Model:
+def load(
+    name: str,
+    *,
+    draft: str | None = None,
+    speculate: bool = True,
+    device: Literal["auto", "cpu", "gpu"] | None = None,
+) -> Model:
     """An installed model, named as on the command line. Nothing is downloaded.
 
     `draft` names a small installed model with the same vocabulary, whose guesses make replies
     faster. Without `speculate` there are no drafts of any kind. Neither changes a reply.
+    `device` is as the flag `--device`. Unset, it is `RUSHLIGHT_DEVICE`, or else `auto`.
     """
+    chosen = None if device is None else checked_device(device, "device")
     if draft is not None and not speculate:
         raise RushlightError("A draft model is of no use with speculate=False.")
     library = ModelLibrary(data_folder())
     model = library.require_installed(name, "chat")
     guesser = None if draft is None else library.require_installed(draft, "chat")
-    return Model(model.name, Session(model, Drafting.checked(model, guesser, enabled=speculate)))
+    drafting = Drafting.checked(model, guesser, enabled=speculate)
+    return Model(model.name, Session(model, drafting, chosen))
 
 
 def _read(messages: str | Sequence[Mapping[str, Any]]) -> tuple[inner.Message, ...]:

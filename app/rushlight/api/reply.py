@@ -57,6 +57,8 @@ class Reply:
     """The share of the drafted tokens that were right. None if there were none."""
     draft_call_cost: float | None = field(default=None, compare=False)
     """What a call with a draft took on average, as a multiple of a call of one token."""
+    device: str = field(default="", compare=False)
+    """What wrote it: `cpu`, `gpu`, or `gpu+cpu` if the GPU failed midway."""
 
 
 def public_reply(reply: inner.TurnReply) -> Reply:
@@ -81,6 +83,7 @@ def public_reply(reply: inner.TurnReply) -> Reply:
         sources=tuple(Source(name=s.name, page=s.page, text=s.text) for s in reply.sources),
         draft_acceptance=reply.timings.draft_acceptance,
         draft_call_cost=reply.timings.draft_call_cost,
+        device=reply.timings.device,
     )
 
 

@@ -78,6 +78,8 @@ class Runner:
         # A step at a time, since the loop would leave its last token out of the cache.
         for _ in range(options.max_tokens or model.contract.context):
             with self._session.first_cache() as chat:
+                if options.seed is not None:
+                    chat.runner.place(exact=True)
                 step = next(chat.runner.generate(sampler, model.end_ids, cancel, 1))
                 if isinstance(step, str):
                     return

@@ -14,6 +14,7 @@ from typing import Any, TypeVar
 from rushlight.api.files import ChatFiles
 from rushlight.chat.messages import TurnEvent, TurnRequest
 from rushlight.chat.session import Chat
+from rushlight.engine.devices.choice import DeviceChoice
 from rushlight.engine.sampling import SamplingOptions
 from rushlight.errors import RushlightError
 from rushlight.models.library import InstalledModel, ModelLibrary
@@ -36,8 +37,10 @@ class _Stream:
 
 
 class Session:
-    def __init__(self, model: InstalledModel, drafting: Drafting) -> None:
-        self._model, self._service = model, Service()
+    def __init__(
+        self, model: InstalledModel, drafting: Drafting, device: DeviceChoice | None = None
+    ) -> None:
+        self._model, self._service = model, Service(device=device)
         self._service.drafting = drafting
         self._documents = DocumentService(self._service, ModelLibrary(data_folder()), data_folder())
         self.files = ChatFiles(self._documents)

@@ -1,10 +1,11 @@
 """What goes into a turn and what comes out. These are plain values: ids belong to storage."""
 
+from collections.abc import Sequence
 from concurrent.futures import Future
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 from threading import Event
-from typing import Literal
+from typing import Any, Literal
 
 from rushlight.chat.policy import OWN, Policy
 from rushlight.chat.reading import Reading, SourcePassage, SourcesFound
@@ -103,6 +104,14 @@ class TurnRequest:
     """The ids of those that `DocumentService` searches, with `folders`, for the question."""
     answer_now: Event | None = None
     """Once any thread sets it, the reasoning is ended, and so is that of later passes."""
+    seed_was_drawn: bool = False
+    """The turn chose the seed, since the caller gave none."""
+
+    @property
+    def must_repeat(self) -> bool:
+        """Whether the caller counts on the same bits each time."""
+        chose_seed = self.sampling.seed is not None and not self.seed_was_drawn
+        return chose_seed or self.policy.matches_phone
 
 
 @dataclass(frozen=True)
@@ -130,6 +139,31 @@ class Timings:
     """What as many calls of one token would have taken, going by the latest of those."""
     drafting_s: float = 0.0
     """Spent on guessing, which with a draft model includes its reading of the prompt."""
+    device: Literal["", "cpu", "gpu", "gpu+cpu"] = ""
+    """What ran the model. Both did if the GPU failed midway. Older replies do not say."""
+    why_cpu: str = ""
+    """Why `auto` did not use a GPU that it had, or did not stay on it."""
+
+    @classmethod
+    def total(cls, passes: Sequence["Timings"]) -> "Timings":
+        summed = (each.name for each in fields(cls) if each.type in (int, float))
+        sums: dict[str, Any] = {name: sum(getattr(t, name) for t in passes) for name in summed}
+        sums["first_token_s"] = next((t.first_token_s for t in passes if t.first_token_s), 0.0)
+        return cls(**sums, why_cpu=passes[-1].why_cpu, device=passes[-1].device).after(passes[0])
+
+    def after(self, earlier: "Timings") -> "Timings":
+        """For a reply whose start `earlier` describes."""
+        mixed = earlier.device and self.device and earlier.device != self.device
+        return replace(self, device="gpu+cpu") if mixed else self
+
+    @property
+    def involves_gpu(self) -> bool:
+        """Where there is no GPU, naming the device beside each reply would be noise."""
+        return "gpu" in self.device or bool(self.why_cpu)
+
+    @property
+    def device_name(self) -> str:
+        return self.device.upper().replace("+", " and ")
 
     @property
     def prefill_tokens_per_s(self) -> float:

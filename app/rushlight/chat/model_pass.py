@@ -1,7 +1,7 @@
 """One pass of the model: a prompt is prefilled, and tokens are decoded up to an end token."""
 
 from collections.abc import Generator, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from threading import Event
 
 from rushlight.chat.draft import Draft
@@ -29,11 +29,13 @@ from rushlight.chat.stop_texts import StopTexts
 from rushlight.chat.tools.tool import ToolCall
 from rushlight.chat.wire import Dialect
 from rushlight.engine.constraints.choice_probabilities import choice_probabilities
+from rushlight.engine.devices.movable_runner import MovableRunner
 from rushlight.engine.model import LanguageModel
 from rushlight.engine.runtime.drafts.speculator import Speculator
 from rushlight.engine.runtime.program import Logits
-from rushlight.engine.runtime.runner import SequenceRunner
 from rushlight.errors import Cancelled, RushlightError
+
+_ONLY_THE_CPU_REPEATS = "A seed or Match phone asks for results that repeat exactly."
 
 
 @dataclass(frozen=True)
@@ -70,7 +72,7 @@ class ModelPass:
         self,
         model: LanguageModel,
         dialect: Dialect,
-        runner: SequenceRunner,
+        runner: MovableRunner,
         asked: PassRequest,
         cancel: Event,
         phone: PhoneRunner | None = None,
@@ -147,6 +149,7 @@ class ModelPass:
         length, seed = len(self.prompt.tokens), self._asked.request.sampling.seed or 0
         dropped, unseen = self.prompt.dropped_messages, self.prompt.unseen
         yield Prompted(length + len(self._continued), dropped, seed, unseen, self._parser.content)
+        began_on = Timings(device=self._runner.device)
         reason: FinishReason = "cancelled"
         error, choices = "", tuple[tuple[str, float], ...]()
         try:
@@ -168,16 +171,21 @@ class ModelPass:
         held = self._output_format if answered else None
         if held and (problem := held.misfit(self._parser.content)):
             reason, error = "error", f"The answer does not fit the schema: {problem}."
-        return self._result(reason, error, choices)
+        return self._result(reason, error, choices, self._timings().after(began_on))
 
     def encode_media(self) -> None:
-        if self.prompt.slots:
+        unfilled = self.prompt
+
+        def encode() -> None:
             media = self._runner.program.media
             assert media, "only a model with an encoder is given slots"
             earlier = media.encoded
             self._timer.start_stage()
-            self.prompt = encode_media(self.prompt, media, self._cancel)
+            self.prompt = encode_media(unfilled, media, self._cancel)
             self._timer.encoded(media.encoded - earlier)
+
+        if unfilled.slots:
+            self._runner.encode(encode)
 
     def start_prefill(self, written: Sequence[int]) -> Prefill:
         """Of the prompt, and `written` after it."""
@@ -310,8 +318,17 @@ class ModelPass:
 
         return choice_probabilities(self._model.grammars, choice, logits_after)
 
+    def _timings(self) -> Timings:
+        device, placement = self._runner.device, self._runner.placement
+        why_cpu = _ONLY_THE_CPU_REPEATS if device != placement.usual.device else placement.why_cpu
+        return replace(self._timer.timings(), device=device, why_cpu=why_cpu)
+
     def _result(
-        self, reason: FinishReason, error: str, choices: tuple[tuple[str, float], ...]
+        self,
+        reason: FinishReason,
+        error: str,
+        choices: tuple[tuple[str, float], ...],
+        timings: Timings,
     ) -> PassResult:
         splitter, content, offer = self._parser.splitter, self._parser.content, self._asked.offer
         tokens = self.writer.tokens
@@ -338,7 +355,7 @@ class ModelPass:
             declined=splitter.declined,
             made_up_result=splitter.ended,
             choice_probabilities=choices,
-            timings=self._timer.timings(),
+            timings=timings,
             record=record,
             stop_text=self._stops.found,
             reasoning_tokens=self._timer.reasoning_tokens,

@@ -15,10 +15,11 @@ from rushlight.chat.prompt import Prompt
 from rushlight.chat.template import ChatTemplate
 from rushlight.chat.turn import run_turn
 from rushlight.chat.wire import Dialect
+from rushlight.engine.devices.choice import DeviceChoice
+from rushlight.engine.devices.movable_runner import MovableRunner
 from rushlight.engine.files import ModelFiles
 from rushlight.engine.model import LanguageModel
 from rushlight.engine.runtime.drafts.speculator import Speculator
-from rushlight.engine.runtime.runner import SequenceRunner
 from rushlight.errors import RushlightError
 
 
@@ -26,9 +27,11 @@ from rushlight.errors import RushlightError
 class _OpenChat:
     model: LanguageModel
     dialect: Dialect
-    runner: SequenceRunner
+    runner: MovableRunner
     phone: PhoneRunner | None = None
     """Wraps the runner while Match phone is on."""
+    exact: bool = False
+    """Every request is treated as one that must repeat bit for bit."""
     speculator: Speculator = field(init=False)
 
     def __post_init__(self) -> None:
@@ -54,15 +57,16 @@ class Chat:
         files: ModelFiles,
         cache_folder: Path | None = None,
         on_progress: Callable[[float], None] | None = None,
+        device: DeviceChoice = "cpu",
     ) -> "Chat":
-        return cls(LanguageModel.load(files, cache_folder, on_progress), files.tool_format)
+        return cls(LanguageModel.load(files, cache_folder, on_progress, device), files.tool_format)
 
     @property
     def model(self) -> LanguageModel:
         return self._require_open().model
 
     @property
-    def runner(self) -> SequenceRunner:
+    def runner(self) -> MovableRunner:
         return self._require_open().runner
 
     @property
@@ -74,6 +78,12 @@ class Chat:
         own, forked = self._require_open(), copy(self)
         forked._open = _OpenChat(own.model, own.dialect, own.model.new_runner())
         return forked
+
+    def stay_exact(self) -> None:
+        """For work that uses the runner itself. Under `auto`, this cache keeps to the CPU."""
+        own = self._require_open()
+        own.runner.place(exact=True)
+        own.exact = True
 
     def close(self) -> None:
         """Saves and frees this chat's cache. The weights go with the last chat that has them."""
@@ -114,6 +124,7 @@ class Chat:
         if own.phone and not phone:
             own.phone.clear()
         own.phone = phone
+        own.runner.place(exact=own.exact or asked.request.must_repeat)
         own.runner.keep_as_stock(policy.stock_cache)
         return model_pass
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import Future
 from contextlib import AbstractContextManager
-from dataclasses import astuple, replace
+from dataclasses import replace
 from threading import Event
 from typing import Protocol
 
@@ -191,15 +191,13 @@ class _TurnLoop:
     def _reply(self, reason: FinishReason, error: str = "") -> TurnReply:
         """A reply that ends with its rounds."""
         prompt, timings = self._passes[-1].prompt, [past.timings for past in self._passes]
-        total = Timings(*map(sum, zip(*map(astuple, timings), strict=True)))
-        first_token_s = next((each.first_token_s for each in timings if each.first_token_s), 0.0)
         return TurnReply(
             content="",
             reasoning="",
             finish_reason=reason,
             prompt_tokens=tuple(prompt.tokens),
             tokens=(),
-            timings=replace(total, first_token_s=first_token_s),
+            timings=Timings.total(timings),
             seed=self._request.sampling.seed or 0,
             dropped_messages=prompt.dropped_messages,
             error=error,
@@ -233,5 +231,6 @@ def _settled(request: TurnRequest) -> tuple[TurnRequest, Message | None]:
             raise RushlightError("There is no reply to continue.")
         messages, unfinished = messages[:-1], messages[-1]
     offer = request.tools if request.tools and request.tools.tools else None
-    sampling = request.sampling.seeded()
-    return replace(request, messages=messages, sampling=sampling, tools=offer), unfinished
+    if request.sampling.seed is None:
+        request = replace(request, sampling=request.sampling.seeded(), seed_was_drawn=True)
+    return replace(request, messages=messages, tools=offer), unfinished

@@ -5,6 +5,7 @@ import json
 
 import click
 
+from rushlight.cli.device_flag import device_flag
 from rushlight.cli.draft_flags import check_draft_flags, draft_flag
 from rushlight.cli.models import pull_with_progress
 from rushlight.cli.threads_flag import threads_flag
@@ -34,6 +35,7 @@ _DRAFT_ROWS = {
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
 @draft_flag
 @threads_flag
+@device_flag
 def bench(model: str, as_json: bool, draft: str | None) -> None:
     """Measure a model's speed and memory on this machine.
 
@@ -54,6 +56,7 @@ def bench(model: str, as_json: bool, draft: str | None) -> None:
     if as_json:
         click.echo(json.dumps(figures))
         return
+    click.echo(f"{'Device':23}{measured.device.upper()}")
     for name, (label, layout) in _ROWS.items():
         value = figures[name]
         click.echo(f"{label:23}{'context too short' if value is None else layout.format(value)}")

@@ -13,6 +13,7 @@ from rushlight.chat.policy import PhoneVersion
 from rushlight.cli.attachments import AttachedFiles, attachment_flags, require_sight
 from rushlight.cli.chat_model import ChatModel
 from rushlight.cli.conversation import Conversation, ask
+from rushlight.cli.device_flag import device_flag
 from rushlight.cli.draft_flags import check_draft_flags, draft_flags
 from rushlight.cli.installing import choose_first_model
 from rushlight.cli.mcp_flags import mcp_flags, take_servers
@@ -24,6 +25,7 @@ from rushlight.cli.reply_output import Output, cancel_on_interrupt, show_loading
 from rushlight.cli.sampling_flags import given, sampling_flags
 from rushlight.cli.terminal import read_input
 from rushlight.cli.threads_flag import threads_flag
+from rushlight.engine.devices.choice import exact_loads
 from rushlight.errors import Cancelled, RushlightError
 from rushlight.media.attachment import Attachment
 from rushlight.models.library import ModelLibrary
@@ -58,6 +60,7 @@ _TEXT_MODEL = "smollm2-135m"
 @sampling_flags
 @draft_flags
 @threads_flag
+@device_flag
 def chat(
     prompt: str | None,
     model: str | None,
@@ -94,7 +97,8 @@ def chat(
     if attaches_input and prompt is None:
         return_to_keyboard()
     policy, chosen = chosen_policy(match_phone, phone_version), given(flags)
-    policy.sampling(chosen)
+    if policy.sampling(chosen).seed is not None or policy.matches_phone:
+        click.get_current_context().with_resource(exact_loads())
     if record and not record.parent.is_dir():
         raise RushlightError(f"Cannot write {record}: there is no such folder.")
     request = TurnRequest(

@@ -11,6 +11,7 @@ import click
 
 from rushlight.chat.messages import Message, TurnReply, TurnRequest
 from rushlight.chat.policy import PhoneVersion
+from rushlight.cli.device_flag import exact_device_flag
 from rushlight.cli.lab_input import working
 from rushlight.cli.models import pull_with_progress
 from rushlight.cli.phone_flags import chosen_policy, match_phone_flag, phone_version_flag
@@ -44,6 +45,7 @@ _GUTTER = " | "
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
 @sampling_flags
 @threads_flag
+@exact_device_flag
 def compare(
     prompts: Sequence[str],
     names: Sequence[str],

@@ -118,6 +118,8 @@ class Conversation:
             figures = f"{len(reply.tokens)} tokens, {timings.decode_tokens_per_s:.0f} tokens/s"
             if drafted := timings.drafted_tokens:
                 figures += f", {timings.accepted_tokens} of {drafted} drafted tokens accepted"
+            if timings.involves_gpu:
+                figures += f", on the {timings.device_name}"
             note(f"{stopped}{figures}\n")
         if reply.reading and reply.reading.search:
             attached.offer_embedder()

@@ -11,7 +11,7 @@ from rushlight.paths import data_folder
 def doctor() -> None:
     """Describe this installation, and what is wrong with it.
 
-    Prints versions, the CPU's features, memory, folders, models and missing system libraries.
-    What is wrong is marked PROBLEM. It changes nothing, and uses no network.
+    Prints versions, the CPU's features, the GPU, memory, folders, models and missing system
+    libraries. What is wrong is marked PROBLEM. It changes nothing, and uses no network.
     """
     click.echo(printable(report(data_folder())))

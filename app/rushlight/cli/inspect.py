@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+from rushlight.cli.device_flag import exact_device_flag
 from rushlight.cli.lab_input import load_record, model_for, working_on
 from rushlight.cli.terminal import printable
 from rushlight.cli.threads_flag import threads_flag
@@ -25,6 +26,7 @@ _ALTERNATIVES_SHOWN = 3
 @click.option("-m", "--model", metavar="MODEL", help="Installed if need be. Default: the record's.")
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
 @threads_flag
+@exact_device_flag
 def inspect(record: str | None, model: str | None, as_json: bool) -> None:
     """Show a model's insides, or a reply token by token.
 
@@ -37,7 +39,7 @@ def inspect(record: str | None, model: str | None, as_json: bool) -> None:
     if run is None:
         from rushlight.lab.anatomy import describe_model
 
-        found = describe_model(installed.files.program)
+        found = describe_model(installed.files.program, for_gpu=True)
         lines = _model_lines(found)
     else:
         from rushlight.lab.inspection import inspect_reply
@@ -68,6 +70,11 @@ def _model_lines(model: "Anatomy") -> Iterator[str]:
         yield from (printable(f"  input   {value}") for value in method.inputs)
         yield from (printable(f"  output  {value}") for value in method.outputs)
         yield f"  memory  {format_size(method.planned_bytes)}"
+        yield printable(
+            f"  device  the CPU only: {method.why_cpu}"
+            if method.why_cpu
+            else "  device  the CPU or a GPU"
+        )
         for name, calls in (method.backends | method.operators).items():
             yield printable(f"  {calls:6,}  {name}")
 

@@ -8,6 +8,7 @@ from typing import NoReturn
 import click
 
 from rushlight import __version__
+from rushlight.cli.device_flag import device_flag
 from rushlight.cli.streams import OutputFailed, prepare_streams
 from rushlight.cli.terminal import printable
 from rushlight.cli.threads_flag import threads_flag
@@ -53,6 +54,7 @@ class _Commands(click.Group):
 )
 @click.version_option(__version__, message="%(prog)s %(version)s")
 @threads_flag
+@device_flag
 @click.pass_context
 def commands(context: click.Context) -> None:
     """Chat with ExecuTorch language models on this machine.

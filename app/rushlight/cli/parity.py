@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from rushlight.chat.phone.policy import PHONE
+from rushlight.cli.device_flag import exact_device_flag
 from rushlight.cli.lab_input import load_record, model_for, working_on
 from rushlight.cli.sampling_flags import given, sampling_flags
 from rushlight.cli.terminal import printable, read_input
@@ -32,6 +33,7 @@ class _NoVerdict(click.ClickException):
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
 @sampling_flags
 @threads_flag
+@exact_device_flag
 @click.pass_context
 def parity(context: click.Context, /, as_json: bool, **flags: Any) -> None:
     """Replay a run from elsewhere, and say why it differs.

@@ -4,6 +4,7 @@ from contextlib import suppress
 
 import click
 
+from rushlight.cli.device_flag import device_flag
 from rushlight.cli.draft_flags import check_draft_flags, draft_flags
 from rushlight.cli.reply_output import note, show_loading
 from rushlight.cli.threads_flag import threads_flag
@@ -53,6 +54,7 @@ from rushlight.signals import Terminated
 )
 @draft_flags
 @threads_flag
+@device_flag
 def serve(
     port: int,
     host: str,

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import click
 from click.core import ParameterSource
 
+from rushlight.cli.device_flag import exact_device_flag
 from rushlight.cli.models import pull_with_progress
 from rushlight.cli.terminal import printable
 from rushlight.cli.threads_flag import threads_flag
@@ -65,6 +66,7 @@ def _shard(context: click.Context, option: click.Parameter, text: str | None) ->
 )
 @click.option("--merge", is_flag=True, help="Run nothing: join the runs given in place of MODEL.")
 @threads_flag
+@exact_device_flag
 @click.pass_context
 def sweep(
     context: click.Context,

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import click
 
+from rushlight.cli.device_flag import device_flag
 from rushlight.cli.models import pull_with_progress
 from rushlight.cli.progress_bar import progress_bar
 from rushlight.cli.reply_output import cancel_on_interrupt, note
@@ -39,6 +40,7 @@ _USUAL = USUAL_MODELS["transcription"]
     help="Plain text, subtitles, or JSON with the language and times.",
 )
 @threads_flag
+@device_flag
 def transcribe(file: Path, model: str | None, language: str | None, prompt: str, form: str) -> None:
     """Print what is said in FILE, a recording or a video."""
     from rushlight.media.clips import Recording

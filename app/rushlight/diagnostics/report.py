@@ -16,6 +16,7 @@ from rushlight import __version__
 from rushlight.convert.recipe import RECIPE
 from rushlight.diagnostics import desktop, logs
 from rushlight.diagnostics.cpu_features import describe_cpu_features
+from rushlight.diagnostics.gpu import describe_gpu, describe_gpu_checks
 from rushlight.engine import load_native
 from rushlight.errors import RushlightError
 from rushlight.models.library import ModelLibrary
@@ -43,6 +44,8 @@ def report(home: Path) -> str:
         "CPU features": describe_cpu_features,
         "Vector path": _vector_path,
         "Threads": _threads,
+        "GPU": describe_gpu,
+        "GPU checks": lambda: describe_gpu_checks(library),
         "Builder": _builder,
         "Memory": _memory,
         "Data folder": lambda: _folder(home),

@@ -8,6 +8,7 @@ from rushlight.engine.pte.program_file import ProgramFile, ProgramMethod
 from rushlight.engine.pte.records import TensorSpec, Value
 from rushlight.engine.pte.state import find_state
 from rushlight.engine.pte.summary import read_summary
+from rushlight.engine.runtime.gpu.support import why_untranslatable
 
 
 @dataclass(frozen=True)
@@ -21,6 +22,8 @@ class MethodFacts:
     backends: dict[str, int]
     """How many parts of the graph each runs."""
     planned_bytes: int
+    why_cpu: str | None
+    """Why it cannot run on a GPU. Empty if it can, and None if that was not asked."""
 
 
 @dataclass(frozen=True)
@@ -50,7 +53,8 @@ class Anatomy:
     memory: Memory
 
 
-def describe_model(program: Path) -> Anatomy:
+def describe_model(program: Path, *, for_gpu: bool = False) -> Anatomy:
+    """`for_gpu` also reads every graph, which for a large model takes a second."""
     file = ProgramFile(program)
     summary = read_summary(file)
     methods = [method for method in file.methods.values() if method.input_indices]
@@ -73,12 +77,14 @@ def describe_model(program: Path) -> Anatomy:
         chunk=summary.chunk,
         vocabulary=summary.vocabulary,
         metadata=metadata,
-        methods=tuple(map(_facts, methods)),
+        methods=tuple(
+            _facts(m, why_untranslatable(file, m.name) if for_gpu else None) for m in methods
+        ),
         memory=Memory(file.total_size, cache, carried, planned - cache - carried),
     )
 
 
-def _facts(method: ProgramMethod) -> MethodFacts:
+def _facts(method: ProgramMethod, why_cpu: str | None) -> MethodFacts:
     def calls(kind: str) -> dict[str, int]:
         return dict(Counter(s.name for s in method.instructions if s.kind == kind).most_common())
 
@@ -89,6 +95,7 @@ def _facts(method: ProgramMethod) -> MethodFacts:
         operators=calls("kernel"),
         backends=calls("delegate"),
         planned_bytes=sum(method.arena_sizes),
+        why_cpu=why_cpu,
     )
 
 

@@ -26,6 +26,7 @@ DEPTH = 2048
 class Figures:
     """Speeds are tokens a second, and None where the model does not allow one to be measured."""
 
+    device: str
     load_s: float
     prefill_512: float | None
     prefill_2048: float | None
@@ -52,6 +53,7 @@ def benchmark(
         for number in range(rounds):
             on_round(number + 1)
             results.append(measure_round(chat))
+        device = chat.runner.device
     medians = {
         name: None if first is None else statistics.median(r[name] or 0 for r in results)
         for name, first in results[0].items()
@@ -60,6 +62,7 @@ def benchmark(
     with service.use(model, Event()) as chat:
         raced = race_rewriting(chat)
         return Figures(
+            device=device,
             load_s=load_s,
             peak_rss_mb=peak_rss_mb,
             **medians,

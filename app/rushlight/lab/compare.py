@@ -11,6 +11,7 @@ import psutil
 
 from rushlight.chat.messages import PermissionRequest, TurnEvent, TurnReply, TurnRequest
 from rushlight.chat.session import Chat
+from rushlight.engine.devices.choice import exact_loads
 from rushlight.engine.files import ModelFiles
 from rushlight.engine.runtime.scoring import log_softmax
 from rushlight.errors import Cancelled
@@ -95,7 +96,7 @@ def compare_models(
     """
     requests = [replace(request, sampling=request.sampling.seeded()) for request in requests]
     chats, sides, process = [], [], psutil.Process()
-    with ExitStack() as loaded:
+    with exact_loads(), ExitStack() as loaded:
         for number, model in enumerate(models):
             on_progress(f"Loading {model.name}", 0, 1)
             before, began = process.memory_info().rss, perf_counter()

@@ -50,9 +50,11 @@ def race(chat: Chat, request: TurnRequest) -> Race:
     plain.close()
     if error := next((reply.error for reply in replies if reply.error), ""):
         raise RushlightError(error)
-    assert [reply.tokens for reply in replies] == [replies[0].tokens] * 2, "drafts change no reply"
-    steps = replies[1].timings.decode_tokens
-    return Race(steps / seconds[0], steps / seconds[1], replies[1])
+    # On the GPU, the last bits of the logits depend on how many rows a call has.
+    if chat.runner.device == "cpu":
+        assert replies[0].tokens == replies[1].tokens, "drafts change no reply"
+    plain_steps, steps = (reply.timings.decode_tokens for reply in replies)
+    return Race(plain_steps / seconds[0], steps / seconds[1], replies[1])
 
 
 def race_rewriting(chat: Chat) -> Race | None:
@@ -61,8 +63,10 @@ def race_rewriting(chat: Chat) -> Race | None:
         return None
     banned = tuple(token for token in chat.model.end_ids if token < chat.model.tokenizer.size)
     options = SamplingOptions(temperature=0, max_tokens=_REPLY_TOKENS, seed=0, banned_tokens=banned)
+    # The seed is none of the user's, so it must not take the race off the GPU.
+    asked = (Message("user", _REWRITING),)
     try:
-        return race(chat, TurnRequest((Message("user", _REWRITING),), options, thinking=False))
+        return race(chat, TurnRequest(asked, options, thinking=False, seed_was_drawn=True))
     except TooLong:
         return None
 

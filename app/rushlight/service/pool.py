@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Protocol, TypeVar, cast
 
 import psutil
 
+from rushlight.engine.devices.choice import DeviceChoice, chosen_device
 from rushlight.engine.files import ModelFiles
 from rushlight.errors import RushlightError
 from rushlight.models.library import InstalledModel
@@ -46,12 +47,15 @@ def default_budget() -> int:
 
 
 def load_chat(
-    files: ModelFiles, cache_folder: Path | None = None, on_progress: OnFraction | None = None
+    files: ModelFiles,
+    cache_folder: Path | None = None,
+    on_progress: OnFraction | None = None,
+    device: DeviceChoice | None = None,
 ) -> "Chat":
     # Imported late, so that no front waits for the runtime as it starts.
     from rushlight.chat.session import Chat
 
-    return Chat.load(files, cache_folder, on_progress)
+    return Chat.load(files, cache_folder, on_progress, device or chosen_device())
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,7 @@ from threading import Event
 from typing import TYPE_CHECKING
 
 from rushlight.chat.messages import TurnEvent, TurnRequest
+from rushlight.engine.devices.choice import DeviceChoice
 from rushlight.engine.files import ModelFiles
 from rushlight.engine.task import Task
 from rushlight.errors import Cancelled, RushlightError
@@ -32,8 +33,8 @@ if TYPE_CHECKING:
     from numpy.typing import NDArray
 
     from rushlight.chat.session import Chat
+    from rushlight.engine.devices.auxiliary import MovableSpeechModel
     from rushlight.engine.model import LanguageModel
-    from rushlight.engine.speech.model import SpeechModel
     from rushlight.media.clips import Recording
 
 
@@ -42,17 +43,20 @@ class Service:
 
     A `cache` is any key, such as a chat's id. Each recent key keeps its keys and values, so work
     under one never costs another a prefill. `on_change` is called on any thread, when `loaded` or
-    `working` may have changed, and `on_loading` on the thread that loads a model.
+    `working` may have changed, and `on_loading` on the thread that loads a model. Without a
+    `device`, each load follows the process's choice.
     """
 
     def __init__(
         self,
         cache_folder: Path | None = None,
-        loader: Loader = load_chat,
+        loader: Loader | None = None,
         budget: int | None = None,
         on_change: Callable[[], None] | None = None,
         on_loading: OnLoading | None = None,
+        device: DeviceChoice | None = None,
     ) -> None:
+        self._device, loader = device, loader or partial(load_chat, device=device)
         self._pool = ModelPool(loader, cache_folder, budget, on_loading or (lambda _: None))
         self._on_change = on_change or (lambda: None)
         self._closed = False
@@ -111,11 +115,13 @@ class Service:
         """
         import numpy as np
 
-        from rushlight.engine.embedding.text_encoder import TextEncoder
+        from rushlight.engine.devices.auxiliary import MovableTextEncoder
 
-        with self.borrow(
-            model, "embedding", TextEncoder, cancel, cache=object(), priority=priority
-        ) as (embedder, give_way):
+        load = partial(MovableTextEncoder, choice=self._device)
+        with self.borrow(model, "embedding", load, cancel, cache=object(), priority=priority) as (
+            embedder,
+            give_way,
+        ):
             vectors = np.empty((len(texts), embedder.tokenizer.dimensions), np.float32)
             for done, vector in enumerate(embedder.embed(texts, truncate=truncate), 1):
                 vectors[done - 1] = vector
@@ -216,10 +222,11 @@ class Service:
 
     def _borrow_transcriber(
         self, model: InstalledModel, cancel: Event, priority: Priority
-    ) -> AbstractContextManager[tuple["SpeechModel", Callable[[], None]]]:
-        from rushlight.engine.speech.model import SpeechModel
+    ) -> AbstractContextManager[tuple["MovableSpeechModel", Callable[[], None]]]:
+        from rushlight.engine.devices.auxiliary import MovableSpeechModel
 
-        return self.borrow(model, "transcription", SpeechModel.load, cancel, priority=priority)
+        load = partial(MovableSpeechModel, choice=self._device)
+        return self.borrow(model, "transcription", load, cancel, priority=priority)
 
     def _turn(
         self, model: InstalledModel, request: TurnRequest, slot: Slot, *, pausing: bool

@@ -13,6 +13,10 @@ from rushlight.engine.pte.program_file import ProgramFile
 from rushlight.errors import RushlightError
 
 
+class UnusableVector(RushlightError):
+    """The model ran, and its result means nothing."""
+
+
 class TextEncoder:
     """Not thread-safe, but it remembers nothing from one text to the next.
 
@@ -40,6 +44,6 @@ class TextEncoder:
             )
         (output,) = self._method.run([np.array([tokens], np.int64)])
         if not 0 < (length := float(np.linalg.norm(output))) < np.inf:
-            raise RushlightError(f"{self._file_name} gave a vector that is zero, or NaN.")
+            raise UnusableVector(f"{self._file_name} gave a vector that is zero, or NaN.")
         vector: NDArray[np.float32] = output[0] / length
         return vector

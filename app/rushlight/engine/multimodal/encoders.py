@@ -83,13 +83,16 @@ class Encoders:
             self.recent.add(encoded)
         return encoded
 
-    def try_each(self) -> None:
-        """Runs each on a black picture or on silence."""
+    def try_each(self) -> list[NDArray[np.float32]]:
+        """The rows that each gives for a black picture or for silence."""
+        found = []
         if image := self._contract.image:
-            self._methods["image"].run([np.zeros((1, 3, image.height, image.width), np.float32)])
+            black = np.zeros((1, 3, image.height, image.width), np.float32)
+            found.append(self._methods["image"].run([black]))
         if audio := self._contract.audio:
             silence = np.zeros(audio.shortest, np.float32)
-            self._methods["audio"].run(next(_audio_calls(silence, audio)))
+            found.append(self._methods["audio"].run(next(_audio_calls(silence, audio))))
+        return [rows.astype(np.float32) for rows, *_ in found]
 
     def _calls(self, item: Attachment) -> Iterator[list[NDArray[Any]]]:
         if item.kind == "image" and self._contract.image:

@@ -284,6 +284,17 @@ class SequenceRunner:
     def _since_snapshot(self) -> int:
         return len(self.tokens) - self._snapshots.latest(len(self.tokens))
 
+    def _take_program(self, program: Program) -> None:
+        """In place of the present one, for the same file. Its cache holds none of `tokens` yet."""
+        program.allow_half_cache(not self._as_stock)
+        program.reset()
+        self.program, self._exact = program, 0
+        self.before_call = self._before_call
+        self._snapshots.clear()
+        self._ahead = ReadAhead(program, self.chunk)
+        self._grid = self.chunk if program.depends_on_chunks else 1
+        self._paced_chunk = _FIRST_CHUNK if self._paced_chunk and self._grid == 1 else None
+
     def _exact_rewind(self, position: int) -> int:
         """The highest position, up to `position`, that the cache can go back to exactly."""
         position = min(position, self._exact)

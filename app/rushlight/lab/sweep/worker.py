@@ -11,6 +11,7 @@ from time import perf_counter
 import msgspec
 import psutil
 
+from rushlight.engine.devices.choice import chosen_device, exact_device
 from rushlight.errors import RushlightError
 from rushlight.lab.sweep.child import Answer, Job
 from rushlight.lab.sweep.judging import judge
@@ -35,7 +36,9 @@ def main() -> None:
     with ExitStack() as held:
         began = perf_counter()
         try:
-            chat = held.enter_context(Service().use(job.installed, Event()))
+            chat = held.enter_context(
+                Service(device=exact_device(chosen_device())).use(job.installed, Event())
+            )
         except RushlightError as error:
             send(Answer(Cell("error", str(error))))
             return

@@ -46,6 +46,7 @@ class LabTasks(QObject):
         deliveries = self._new_deliveries()
 
         def run(cancel: Event, chat: Chat) -> None:
+            chat.stay_exact()
             deliveries.append(partial(then, work(chat, cancel, partial(self._report, cancel))))
 
         task = self._host.submit_in_background(model, _CACHE, run)

@@ -21,7 +21,7 @@ from rushlight.ui.preferences.declared_rows import (
     TextRow,
 )
 from rushlight.ui.preferences.draft_row import DraftModelRow
-from rushlight.ui.preferences.machine_rows import MemoryBudgetRow, ThreadsRow
+from rushlight.ui.preferences.machine_rows import DeviceRow, MemoryBudgetRow, ThreadsRow
 from rushlight.ui.preferences.models_rows import HubTokenRow, ModelsFolderRow
 from rushlight.ui.preferences.rows import PreferenceRow, card
 from rushlight.ui.preferences.server_rows import ServerSwitchRow
@@ -145,7 +145,7 @@ class PreferencesDialog(QDialog):
             case "switch":
                 return SwitchRow(self._editor, name)
             case "segments":
-                return SegmentsRow(self._editor, name)
+                return (DeviceRow if name == "device" else SegmentsRow)(self._editor, name)
             case "list":
                 return ListRow(self._editor, name, partial(self._choices, name))
             case "number":

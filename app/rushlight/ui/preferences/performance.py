@@ -1,4 +1,4 @@
-"""Hands the preferences for threads, memory and drafts to the service."""
+"""Hands the preferences for the device, threads, memory and drafts to the service."""
 
 from concurrent.futures import Future
 from contextlib import suppress
@@ -6,6 +6,7 @@ from contextlib import suppress
 from PySide6.QtCore import QObject, Qt
 
 from rushlight.engine.cores import prefer_threads
+from rushlight.engine.devices.choice import DeviceChoice, prefer_device
 from rushlight.errors import RushlightError
 from rushlight.futures import detached
 from rushlight.models.library import InstalledModel, ModelLibrary
@@ -22,15 +23,23 @@ class PerformancePreferences(QObject):
         self._preferences, self._background = workspace.preferences, workspace.background
         self._must_unload = False
         editor = workspace.preference_editor
+        editor.follow("device", self._set_device)
         editor.follow("threads", self._set_threads)
         editor.follow("memory_budget_gb", self._set_budget)
         editor.follow("speculate", self._set_drafting)
         # Queued, so that a message which waits for a reply's end goes first.
         self._host.changed.connect(self._unload_when_idle, Qt.ConnectionType.QueuedConnection)
 
+    def _set_device(self, choice: DeviceChoice) -> None:
+        prefer_device(choice)
+        self._load_again()
+
     def _set_threads(self, count: int | None) -> None:
         """The runtime takes a new count only when it loads with no model in memory."""
         prefer_threads(count)
+        self._load_again()
+
+    def _load_again(self) -> None:
         self._must_unload = bool(self._host.loaded or self._host.working)
         self._unload_when_idle()
 

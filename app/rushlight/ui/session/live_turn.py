@@ -172,5 +172,6 @@ class LiveTurn:
         self.phase = f"Running {uses[ended].call.name}…" if ended < len(uses) else WRITING
 
     def _timings(self, measured: Timings) -> Timings:
-        earlier = self.before.generation.timings.reasoning_s if self.before.generation else 0.0
-        return dataclasses.replace(measured, reasoning_s=earlier + measured.reasoning_s)
+        earlier = self.before.generation.timings if self.before.generation else Timings()
+        reasoning_s = earlier.reasoning_s + measured.reasoning_s
+        return dataclasses.replace(measured, reasoning_s=reasoning_s).after(earlier)

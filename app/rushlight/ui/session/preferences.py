@@ -15,6 +15,7 @@ from PySide6.QtCore import QSaveFile
 
 from rushlight.chat.messages import MAX_MESSAGE_CHARACTERS
 from rushlight.engine.cores import MOST_THREADS
+from rushlight.engine.devices.choice import DeviceChoice
 from rushlight.history.records import Count
 from rushlight.ui.controls.theme import Scheme
 
@@ -86,6 +87,11 @@ class Preferences(msgspec.Struct):
         "After the first reply. A title that you gave is never replaced.",
     )] = True
 
+    device: Annotated[DeviceChoice, Shown(
+        "Performance", "segments", "Device",
+        "Auto takes the GPU for a model that passes a check. After a change, models load again.",
+        {"auto": "Auto", "cpu": "CPU", "gpu": "GPU"},
+    )] = "auto"
     threads: Annotated[Annotated[int, Meta(ge=1, le=MOST_THREADS)] | None, Shown(
         "Performance", "number", "Threads",
         "One for each performance core is usually fastest. After a change, models load again.",

@@ -133,6 +133,8 @@ def _summary(message: StoredMessage) -> str:
         parts.append(f"{speed:.0f} tokens/s" if speed >= 10 else f"{speed:.1f} tokens/s")
     if written := len(generation.tokens) + sum(len(each.tokens) for each in message.rounds):
         parts.append(counted(written, "token"))
+    if generation.timings.involves_gpu:
+        parts.append(generation.timings.device_name)
     return "  ·  ".join(filter(None, parts))
 
 
@@ -147,6 +149,10 @@ def _details(generation: Generation | None) -> str:
             f"Read {counted(timings.prefill_tokens, 'token')} at "
             f"{timings.prefill_tokens_per_s:,.0f} tokens/s; {timings.cached_tokens:,} were cached",
         ]
+    if timings.device:
+        lines.append(f"Written on the {timings.device_name}")
+    if timings.why_cpu:
+        lines.append(timings.why_cpu)
     if timings.about_drafts:
         lines.append(timings.about_drafts)
     if timings.encoded_items:

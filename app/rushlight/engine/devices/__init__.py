@@ -1,0 +1,1 @@
+"""Which device runs a model, the check of the GPU, and the way back to the CPU."""
