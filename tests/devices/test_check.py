@@ -7,13 +7,13 @@ import sys
 
 import numpy as np
 import pytest
-from rushlight.engine.runtime.gpu.failures import GpuFailure, Untranslatable
 
 from rushlight.engine.devices import backend, check, verdicts
 from rushlight.engine.devices.verdicts import Verdict, verdict_on
 from rushlight.engine.devices.workloads import Measurement
 from rushlight.engine.files import ModelFiles
 from rushlight.engine.model import LanguageModel
+from rushlight.engine.runtime.gpu.failures import GpuFailure, Untranslatable
 from tests.support.tiny import write_model
 
 

@@ -7,12 +7,12 @@ from threading import Event
 
 import numpy as np
 import pytest
-from rushlight.engine.runtime.gpu.failures import GpuFailure
 
 from rushlight.chat.messages import Message, TextDelta, TurnRequest
 from rushlight.chat.phone.policy import PHONE
 from rushlight.chat.session import Chat
 from rushlight.engine.files import ModelFiles
+from rushlight.engine.runtime.gpu.failures import GpuFailure
 from rushlight.engine.sampling import SamplingOptions
 from rushlight.errors import RushlightError
 from rushlight.models.library import ModelLibrary

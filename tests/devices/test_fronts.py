@@ -3,7 +3,6 @@ import json
 import click
 import pytest
 from click.testing import CliRunner
-from rushlight.engine.runtime.gpu.failures import Untranslatable
 
 import rushlight
 from rushlight.cli.main import commands
@@ -11,6 +10,7 @@ from rushlight.diagnostics.report import report
 from rushlight.engine.devices import backend, verdicts
 from rushlight.engine.devices.choice import chosen_device
 from rushlight.engine.devices.verdicts import Verdict
+from rushlight.engine.runtime.gpu.failures import Untranslatable
 from rushlight.errors import RushlightError
 from rushlight.models.library import ModelLibrary
 from rushlight.models.store.records import ImportRequest

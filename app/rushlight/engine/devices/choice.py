@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import Literal, cast, get_args
+from typing import Literal, get_args
 
 from rushlight.errors import RushlightError
 
@@ -53,4 +53,4 @@ def exact_device(choice: DeviceChoice) -> Device:
 def checked_device(chosen: object, name: str) -> DeviceChoice:
     if chosen not in DEVICE_CHOICES:
         raise RushlightError(f"{name} must be auto, cpu or gpu, not {chosen!r}.")
-    return cast(DeviceChoice, chosen)
+    return chosen
