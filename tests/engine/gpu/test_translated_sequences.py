@@ -165,3 +165,12 @@ file = ProgramFile(pathlib.Path({str(PROGRAMS / "stand-ins" / "lfm3-omni.pte")!r
 print([bool(why_untranslatable(file, name)) for name in ("text_decoder", "audio_encoder")])
 """
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "[False, True]\n"
+
+
+def test_a_half_cache_is_saved_and_read_back_bit_for_bit(built):
+    first = load_gpu_program(built("gemma3", "int8"))
+    second = first.new_sequence()
+    first.forward(TOKENS[:40], 0)
+    for source, target in zip(first.cache_memory(30), second.cache_memory(30), strict=True):
+        target[:] = source
+    np.testing.assert_array_equal(second.forward([5, 6], 30), first.forward([5, 6], 30))

@@ -15,31 +15,32 @@ class GrowingCache:
     MLX writes into an array's own memory only if nothing else refers to it, so nothing else may.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, dtype: mx.Dtype) -> None:
+        self.dtype = dtype
         self.array: mx.array | None = None
 
     def write(self, rows: mx.array, start: int) -> "GrowingCache":
         end = start + rows.shape[2]
-        self._with_room(end, rows)[:, :, start:end] = rows
+        self._with_room(end, rows)[:, :, start:end] = rows.astype(self.dtype)
         return self
 
     def slots(self, start: int, end: int | None, limit: int) -> mx.array:
-        """Those that nothing has written are zeros."""
+        """As float32. Those that nothing has written are zeros."""
         assert self.array is not None
         start, end, _ = slice(start, end).indices(limit)
-        return self._with_room(end, self.array)[:, :, start:end]
+        return self._with_room(end, self.array)[:, :, start:end].astype(mx.float32)
 
     def _with_room(self, positions: int, like: mx.array) -> mx.array:
         held = 0 if self.array is None else self.array.shape[2]
         if self.array is None or held < positions:
             _, heads, _, size = like.shape
-            added = mx.zeros((1, heads, positions + -positions % _GROWTH - held, size), like.dtype)
+            added = mx.zeros((1, heads, positions + -positions % _GROWTH - held, size), self.dtype)
             self.array = added if self.array is None else mx.concatenate([self.array, added], 2)
         return self.array
 
 
 def attend(
-    queries: mx.array, keys: mx.array, values: mx.array, scale: float, mask: mx.array | None
+    queries: mx.array, keys: mx.array, values: mx.array, scale: float, mask: str | mx.array | None
 ) -> mx.array:
     return mx.fast.scaled_dot_product_attention(queries, keys, values, scale=scale, mask=mask)
 
@@ -65,7 +66,9 @@ def attend_causally(
         mask = _window_mask(count, end - first, window)
     assert keys.array is not None and values.array is not None
     seen = keys.array[:, :, first:end], values.array[:, :, first:end]
-    return mx.fast.scaled_dot_product_attention(queries, *seen, scale=scale, mask=mask)
+    # With wider queries, MLX would widen a copy of the whole cache. The next operation
+    # widens the result, in the same kernel if it is arithmetic.
+    return attend(queries.astype(keys.dtype), *seen, scale, mask)
 
 
 @lru_cache(maxsize=1)  # A call's layers share it.

@@ -10,6 +10,7 @@ from rushlight.engine.runtime.gpu.fusion import Fusion
 from rushlight.engine.runtime.gpu.matrices import load_matrix
 from rushlight.engine.runtime.gpu.operations import OPERATIONS, Operation
 from rushlight.engine.runtime.gpu.stored import read_array
+from rushlight.engine.runtime.gpu.stream import set_memory_limits
 from rushlight.engine.runtime.gpu.terms import SOURCES, Term, needed_for
 
 
@@ -19,6 +20,7 @@ class Executable:
     def __init__(
         self, file: ProgramFile, results: Sequence[Term], on_progress: Callable[[float], None]
     ) -> None:
+        set_memory_limits()
         terms = list(needed_for(results))
         varying = [term for term in terms if not term.is_constant]
         constants = _load([term for term in terms if term.is_constant], file, on_progress)
@@ -40,12 +42,13 @@ class Executable:
         fusion = Fusion(varying, results)
         for term in varying:
             if term.operation in SOURCES:
-                self._sources.append((slot(term), term.operation, *term.arguments))
+                self._sources.append((slot(term), term.operation, term.arguments[0]))
             elif term not in fusion.inner:
                 plain = OPERATIONS[term.operation], term.arguments
                 operation, arguments = fusion.kernel_for(term) or plain
                 self._steps.append((slot(term), operation, [*map(slot, arguments)]))
         self._results = [*map(slot, results)]
+        self.is_quantized = any(term.operation == "quantized_linear" for term in varying)
         self.memory = sum(array.nbytes for value in self._start for array in _arrays(value))
 
     def __call__(self, sources: Mapping[str, Sequence[Any]]) -> list[mx.array]:

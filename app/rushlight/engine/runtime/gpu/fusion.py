@@ -39,7 +39,10 @@ class Fusion:
 
     def kernel_for(self, term: Term) -> tuple[Operation, list[Term]] | None:
         """With the terms that it takes. None where one of MLX's own kernels does as well."""
-        if self.inner.isdisjoint(term.operands) and term.operation != "gelu":
+        # Uncompiled, each broadcast and each cast is an operation of its own.
+        broadcasts = len({len(operand.shape) for operand in term.operands}) > 1
+        is_long = term.operation == "gelu" or not self.inner.isdisjoint(term.operands)
+        if not (_is_arithmetic(term) and (is_long or broadcasts)):
             return None
         inputs: dict[Term, int] = {}
 
@@ -48,7 +51,8 @@ class Fusion:
                 return part.operation, *map(formula, part.operands)
             return inputs.setdefault(part, len(inputs))
 
-        return _compiled(formula(term)), list(inputs)
+        whole = formula(term)
+        return _compiled(whole) if compiles_kernels() else _spelled_out(whole), list(inputs)
 
 
 def _is_arithmetic(term: Term) -> bool:
@@ -62,10 +66,11 @@ def compiles_kernels() -> bool:
 
 @cache
 def _compiled(formula: _Formula) -> Operation:
-    def kernel(*inputs: mx.array) -> Any:
-        return _evaluate(formula, inputs)
+    return mx.compile(_spelled_out(formula), shapeless=True)
 
-    return mx.compile(kernel, shapeless=True) if compiles_kernels() else kernel
+
+def _spelled_out(formula: _Formula) -> Operation:
+    return lambda *inputs: _evaluate(formula, inputs)
 
 
 def _evaluate(formula: _Formula, inputs: Sequence[mx.array]) -> Any:

@@ -49,7 +49,8 @@ def kernel_term(
     if name in _DIRECT:
         operation, count = _DIRECT[name]
         return one(operation, *arguments[:count])
-    match name, *arguments:
+    call: list[Any] = [name, *arguments]
+    match call:
         case _, x, *_ if name in _COPIES:
             return [x]
         case _, x, *_ if name in _CASTS:

@@ -19,8 +19,8 @@ class Patterns:
         match term:
             case Term("multiply"):
                 return self._rms_norm(graph, term) or _weighted_norm(graph, term)
-            case Term("permute", (x, order)) if order == tuple(range(len(order))):
-                return x  # type: ignore[no-any-return]
+            case Term("permute", (_, order)) if order == tuple(range(len(order))):
+                return term.operands[0]
             case Term("permute", (Term("permute", (x, first)), second)):
                 return graph.permute(x, tuple(first[axis] for axis in second))
             case Term("reshape", (Term("reshape", (x, _)), sizes)):

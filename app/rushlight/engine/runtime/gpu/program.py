@@ -75,8 +75,9 @@ class GpuWeights:
         self.why_no_drafts = why_no_drafts(file, contract, self.state, has_head=has_head)
         self.id_limit = id_limit(file, contract)
         self.memory = max(self.decoder.memory, file.total_size)
+        version = getattr(mx, "__version__", "")  # Its type stubs lack this.
         origin = (each for part in opened for each in (part.path.resolve(), *part.version))
-        self.identity = repr((*origin, "MLX", mx.__version__, str(device()), _native.BUILD))
+        self.identity = repr((*origin, "MLX", version, str(device()), _native.BUILD))
 
 
 class GpuProgram:
@@ -92,7 +93,8 @@ class GpuProgram:
         """A call is one evaluation, which cannot be stopped."""
         self.rewind, self.depends_on_chunks = cheapest_rewind(weights.state), False
         self.most_rows = 1 if weights.why_no_drafts else min(contract.chunk, MOST_ROWS)
-        self.id_limit = weights.id_limit
+        self.id_limit, self.is_quantized = weights.id_limit, weights.decoder.is_quantized
+        self.allow_half_cache(True)
         self.reset()
 
     @property
@@ -115,10 +117,10 @@ class GpuProgram:
         return logits.reshape(rows, self.contract.vocabulary)
 
     def reset(self) -> None:
-        self._state = DeviceState(self._weights.layout)
+        self._state = DeviceState(self._weights.layout, half_caches=self._half_cache)
 
     def allow_half_cache(self, allowed: bool) -> None:
-        """The cache has the type that the model computes in, either way."""
+        self._half_cache = allowed and self.is_quantized
 
     def cache_memory(self, positions: int) -> list[NDArray[np.uint8]]:
         return on_device(lambda: self._state.cache_memory(positions))

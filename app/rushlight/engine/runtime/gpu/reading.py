@@ -51,9 +51,8 @@ class _MethodReader:
         self._state = state = find_state(file, self._method)
         self._values: dict[int, Any] = {}
         shapes = {tensor.placement: tensor.shape for tensor in self._method.tensors}
-        self._caches: dict[Placement | None, Shape] = {
-            c.placement: c.shape for c in state.caches
-        } | {cache.placement: shapes[cache.placement] for cache in state.planned_caches}
+        self._caches: dict[Placement | None, Shape] = {c.placement: c.shape for c in state.caches}
+        self._caches |= {c.placement: shapes[c.placement] for c in state.planned_caches}
         self._lasting: dict[Placement | None, Term] = {
             place: graph.add("cache", number, shape=shape)
             for number, (place, shape) in enumerate(self._caches.items())

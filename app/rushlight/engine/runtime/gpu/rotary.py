@@ -163,7 +163,8 @@ def _paired(turn: _Turn) -> Term | None:
         case Term("slice", (Term() as x, 4, 0, 1)), Term("slice", (same, 4, 1, 2)) if (
             x is same and x.shape[4:] == (2,)
         ):
-            return x
+            pairs: Term = x
+            return pairs
     return None
 
 

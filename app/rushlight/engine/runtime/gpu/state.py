@@ -16,12 +16,14 @@ from rushlight.engine.runtime.gpu.reading import StateLayout
 class DeviceState:
     """Any thread may make it and read `memory`. The rest is for the device's thread."""
 
-    def __init__(self, layout: StateLayout) -> None:
-        self._layout = layout
-        self._caches = [GrowingCache() for _ in layout.caches]
+    def __init__(self, layout: StateLayout, *, half_caches: bool = False) -> None:
+        self._layout, self._half = layout, half_caches
+        self._caches = [
+            GrowingCache(mx.float16 if half_caches else mx.float32) for _ in layout.caches
+        ]
         self._carried: list[mx.array] = []
         """Empty until the first call."""
-        self._staged: list[NDArray[np.float32]] = []
+        self._staged: list[NDArray[Any]] = []
         """A saved cache that is being read in."""
         self.memory = 0
 
@@ -61,13 +63,13 @@ class DeviceState:
 
     def cache_memory(self, positions: int) -> list[NDArray[np.uint8]]:
         """Copies. For an empty cache, what is written into them counts from the next call on."""
-        if any(cache.array is not None for cache in self._caches):
-            parts = [np.array(cache.slots(0, None, positions), order="C") for cache in self._caches]
+        if arrays := [cache.array for cache in self._caches if cache.array is not None]:
+            parts = [np.array(array[:, :, :positions], order="C") for array in arrays]
         elif self._staged:
             parts = [np.ascontiguousarray(part[:, :, :positions]) for part in self._staged]
         else:
             parts = self._staged = [
-                np.zeros((1, heads, positions, size), np.float32)
+                np.zeros((1, heads, positions, size), np.float16 if self._half else np.float32)
                 for _, _, heads, size in self._layout.caches
             ]
             self.memory = sum(part.nbytes for part in parts)

@@ -18,5 +18,5 @@ def read_array(file: ProgramFile, stored: StoredArray, rows: range | None = None
     part = file.within(stored.data, skipped * dtype.itemsize, math.prod(shape) * dtype.itemsize)
     array = np.frombuffer(file.read_anywhere(part), dtype).reshape(shape)
     if stored.dtype == "bfloat16":
-        return np.left_shift(array, 16, dtype=np.uint32).view(np.float32)
+        array = np.left_shift(array, 16, dtype=np.uint32).view(np.float32)
     return array
