@@ -14,7 +14,7 @@ from tokenizers import Tokenizer
 
 from rushlight.cli.chat import chat
 from rushlight.cli.input_history import FILE_NAME, MOST_ENTRIES, InputHistory
-from rushlight.cli.slash_commands import COMMANDS
+from rushlight.cli.slash_commands import COMMANDS, parse_command
 from rushlight.models.library import ModelLibrary
 from rushlight.models.store.records import ImportRequest
 from tests.support.pseudo_terminal import CTRL_C, CTRL_D, LEFT, UP, PseudoTerminal, pasted
@@ -53,6 +53,13 @@ def questions(output):
 
 def piped(lines, *arguments):
     return CliRunner().invoke(chat, [*OPTIONS, *arguments], lines)
+
+
+@pytest.fixture
+def typed(monkeypatch):
+    """As `piped`, with the lines taken as a keyboard's are."""
+    monkeypatch.setattr("rushlight.cli.conversation.parse_piped_command", parse_command)
+    return piped
 
 
 def shell(script, **options):
@@ -158,9 +165,9 @@ def test_ctrl_c_stops_a_reply_and_a_signal_restores_the_terminal():
         assert termios.tcgetattr(terminal.descriptor)[3] & termios.ECHO
 
 
-def test_commands_change_the_prompt_and_keep_the_chat():
+def test_commands_change_the_prompt_and_keep_the_chat(typed):
     lines = "One\n/think\n/system Be brief.\n/model thinker\n/think\nTwo\n/new\n/think on\nThree\n"
-    done = piped(lines + "/system\n/system off\n/model\nFour\n", "--system", "Be kind.")
+    done = typed(lines + "/system\n/system off\n/model\nFour\n", "--system", "Be kind.")
     one, two, three, four = prompts(done.stdout)
     assert "Be kind." in one and "tiny has no Think switch." in done.stderr
     assert two.startswith("<|im_start|>system\nBe brief.<|im_end|>\n<|im_start|>user\nOne")
@@ -170,17 +177,21 @@ def test_commands_change_the_prompt_and_keep_the_chat():
     assert "\nBe brief.\n" in done.stderr and "* thinker" in done.stderr
 
 
-def test_a_script_gets_a_reply_to_each_line_that_is_more_than_a_command(home):
-    messages = ["/no_think Why?", "/think Why?", "/new York", "/etc/hosts", "// a", "/* b */", " c"]
-    done = piped("\n".join([*messages, "/nope", "/help", "/exit", "Unread"]))
-    assert (done.exit_code, questions(done.stdout)) == (0, messages)
-    assert all(done.stderr.count(f"  {command.usage}  ") == 2 for command in COMMANDS)
+def test_a_script_gets_a_reply_to_each_line_but_the_commands_that_scripts_always_had(home):
+    for messages in (
+        ["/no_think Why?", "/think Why?", "/new York", "/etc/hosts", "// a", "/* b */", " c"],
+        ["/nope", "/help", "/think", "/system Hi", "/model", "/say a", "/QUIT", "/"],
+    ):
+        done = piped("\n".join([*messages, "/new", "/detach", "Last", " /exit", "Unread"]))
+        assert (done.exit_code, questions(done.stdout)) == (0, [*messages, "Last"])
+        assert prompts(done.stdout)[-1].startswith("<|im_start|>user\nLast")
     assert not (home / FILE_NAME).exists()
 
 
-def test_a_script_ends_at_a_model_that_is_not_installed():
-    done = piped("/model smollm2-135m\nHi\n")
-    assert done.stdout == "" and "is not installed" in str(done.exception)
+def test_a_mistaken_command_gets_the_list_and_sends_nothing(typed):
+    done = typed("/nope\n/help\n")
+    assert done.stdout == ""
+    assert all(done.stderr.count(f"  {command.usage}  ") == 2 for command in COMMANDS)
 
 
 def test_a_while_read_loop_keeps_its_lines_and_hears_of_the_flag(tmp_path):

@@ -12,7 +12,12 @@ from rushlight.cli.chat_model import ChatModel
 from rushlight.cli.conversation_input import KEYS, read_lines
 from rushlight.cli.download_offer import offer_download
 from rushlight.cli.reply_output import Output, note
-from rushlight.cli.slash_commands import TypedCommand, command_list, parse_command
+from rushlight.cli.slash_commands import (
+    TypedCommand,
+    command_list,
+    parse_command,
+    parse_piped_command,
+)
 from rushlight.errors import Cancelled, RushlightError
 from rushlight.models.library import ModelLibrary
 
@@ -52,9 +57,11 @@ class Conversation:
     def hold(self) -> None:
         """Until the user leaves, or the input ends."""
         name = self._model.installed.display_name
-        note(f"{name}. /help lists the commands, Ctrl+C stops a reply, /quit leaves.")
+        parse = parse_command if sys.stdin.isatty() else parse_piped_command
+        if sys.stdin.isatty():
+            note(f"{name}. /help lists the commands, Ctrl+C stops a reply, /quit leaves.")
         for line in read_lines(self._model_names):
-            typed = parse_command(line)
+            typed = parse(line)
             if typed and typed.command and typed.is_valid and typed.command.name == "quit":
                 return
             try:
@@ -73,9 +80,6 @@ class Conversation:
             self._send(line)
         elif typed.command and typed.is_valid:
             self._run(typed.command.name, typed.argument)
-        elif typed.argument and not sys.stdin.isatty():
-            # A script counts on a reply to a line such as Qwen's `/no_think Why?`.
-            self._send(line)
         elif typed.command:
             note(
                 f"Nothing was sent. The command is {typed.command.usage}; /say TEXT sends any text."

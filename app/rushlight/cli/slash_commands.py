@@ -59,6 +59,12 @@ def parse_command(line: str) -> TypedCommand | None:
     return TypedCommand(form[1], (form[2] or "").rstrip(), command)
 
 
+def parse_piped_command(line: str) -> TypedCommand | None:
+    """Scripts count on a reply to every other line, so this set can never grow."""
+    alone = line.strip() in ("/new", "/detach", "/quit", "/exit")
+    return parse_command(line) if alone or line.split()[:1] == ["/attach"] else None
+
+
 def command_list() -> str:
     width = max(len(command.usage) for command in COMMANDS)
     return "\n".join(f"  {command.usage:{width}}  {command.about}" for command in COMMANDS)
