@@ -355,3 +355,4 @@ def test_the_window_starts_without_numpy_or_any_parser():
     loaded = set(subprocess.check_output([sys.executable, "-c", script], text=True).split())
     assert "rushlight.ui.window" in loaded
     assert not loaded & {"numpy", "pypdfium2", "docx", "pptx", "openpyxl", "lxml"}
+    assert "rushlight.documents.index" not in loaded

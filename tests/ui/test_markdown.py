@@ -7,6 +7,7 @@ from PySide6.QtWidgets import QAbstractButton, QApplication
 
 from rushlight.ui.markdown import stream
 from rushlight.ui.markdown.blocks import parse
+from rushlight.ui.markdown.pacer import shared_pacer
 from rushlight.ui.markdown.stream import BlockStream
 from rushlight.ui.markdown.view import TextView
 from tests.ui.text_views import copied, settle, view_of
@@ -145,6 +146,18 @@ def test_code_is_coloured_and_copied_exactly(qtbot):
     assert (13, 2) in colors(live)[-1], "`if`, after an emoji that is two units long"
     live.findChild(QAbstractButton).click()
     assert QApplication.clipboard().text() == code
+
+
+def test_colouring_waits_while_the_pacer_is_paused_for_the_first_frame(qtbot):
+    shared_pacer().pause()
+    try:
+        view = view_of("```python\nimport this\n```")
+        qtbot.waitUntil(lambda: not any(each.isActive() for each in view.findChildren(QTimer)))
+        line = view.document().find("import").block()
+        assert not line.layout().formats()
+    finally:
+        shared_pacer().resume()
+    qtbot.waitUntil(lambda: bool(line.layout().formats()))
 
 
 @pytest.mark.parametrize("start", ["First.\n\nPick these words", "**Bold and these words"])

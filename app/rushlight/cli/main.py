@@ -1,6 +1,7 @@
 """The `rushlight` command. A failure is one plain message and a non-zero exit."""
 
 import faulthandler
+import gc
 import importlib
 import sys
 from typing import NoReturn
@@ -67,6 +68,7 @@ def commands(context: click.Context) -> None:
 
     if desktop.has_display():
         desktop.require_qt_libraries()
+        gc.disable()  # Starting makes many objects and little garbage. `run` enables it again.
         from rushlight.ui.app import run
 
         context.exit(run())

@@ -22,6 +22,7 @@ from rushlight.signals import termination_signals
 from rushlight.ui.controls.icons import application_icon
 from rushlight.ui.controls.scale_factor import starting_at
 from rushlight.ui.controls.theme import Theme
+from rushlight.ui.markdown.pacer import shared_pacer
 from rushlight.ui.session.preferences import Preferences
 from rushlight.ui.single_instance import SingleInstance
 from rushlight.ui.window import MainWindow
@@ -44,8 +45,10 @@ def run() -> int:
     start_logs(home, "window")
     # Read again: a window that was closing may have written since.
     preferences = replace(Preferences.read(home), zoom=zoom)
+    shared_pacer().pause()  # Until the first frame has been painted.
     window = MainWindow(home, preferences, Theme(application, preferences.scheme))
     gc.freeze()  # Or each full collection walks every module again, and holds the window up.
+    gc.enable()
     instance.launched_again.connect(partial(_bring_forward, window))
     sys.excepthook = partial(_report, window)
     with _closing_on_signals(window):

@@ -9,6 +9,7 @@ from rushlight.service.pool import Loader, load_chat
 from rushlight.ui.controls.theme import Theme
 from rushlight.ui.controls.widgets import confirm
 from rushlight.ui.frame import WindowFrame
+from rushlight.ui.markdown.pacer import shared_pacer
 from rushlight.ui.menus import add_menus
 from rushlight.ui.session.preferences import Preferences
 
@@ -37,7 +38,7 @@ class MainWindow(WindowFrame):
             return
         workspace = self.workspace
         self.page.outbox.clear()
-        self.page.stop(wait=False)
+        workspace.turns.stop(wait=False)
         self.page.keep_unsent()
         workspace.playback.stop()
         workspace.autosave.now()
@@ -76,6 +77,7 @@ class MainWindow(WindowFrame):
 
     def _finish_starting(self) -> None:
         """What can wait until the user has something to look at."""
+        shared_pacer().resume()
         if self._has_closed:
             return
         self.workspace.tidy()

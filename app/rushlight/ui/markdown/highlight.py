@@ -10,6 +10,7 @@ from PySide6.QtCore import QObject, QTimer
 from PySide6.QtGui import QColor, QTextBlock, QTextCharFormat, QTextDocument, QTextLayout
 
 from rushlight.ui.controls.theme import Colors
+from rushlight.ui.markdown.pacer import shared_pacer
 
 if TYPE_CHECKING:
     from pygments.lexer import Lexer
@@ -72,6 +73,10 @@ class Highlighter(QObject):
             self._work()  # At once, or the line being written would flicker.
 
     def _work(self) -> None:
+        if shared_pacer().is_paused:  # Making a lexer would hold up the window's first frame.
+            self._timer.stop()
+            shared_pacer().put_off(self._work)
+            return
         deadline = time.perf_counter() + _SLICE_SECONDS
         for region, job in list(self._jobs.items()):
             colored = []

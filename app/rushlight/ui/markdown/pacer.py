@@ -18,6 +18,7 @@ class Pacer(QObject):
     def __init__(self, parent: QObject | None = None) -> None:
         super().__init__(parent)
         self.turn = 0
+        self.is_paused = False
         self._spent = 0.0
         self._began: float | None = None
         self._loop_has_turned = False
@@ -48,6 +49,15 @@ class Pacer(QObject):
         if not self._timer.isActive():
             self._timer.start()
 
+    def pause(self) -> None:
+        """What is put off waits for `resume`."""
+        self.is_paused = True
+
+    def resume(self) -> None:
+        if self.is_paused:
+            self.is_paused = False
+            self._timer.start()
+
     def _renew(self) -> None:
         # A timer can fire in the very turn that started it, before any input has been read.
         self._loop_has_turned = not self._loop_has_turned and not self.has_time()
@@ -56,7 +66,7 @@ class Pacer(QObject):
             return
         self._spent, self.turn = 0.0, self.turn + 1
         for reference in list(self._waiting):
-            if not self.has_time():
+            if self.is_paused or not self.has_time():
                 break
             del self._waiting[reference]
             if (method := reference()) and isValid(method.__self__):  # type: ignore[attr-defined]

@@ -4,17 +4,20 @@ from collections.abc import Callable
 from contextlib import closing
 from dataclasses import dataclass, replace
 from threading import Event
+from typing import TYPE_CHECKING
 
 from rushlight.chat.messages import Prompted, TurnReply, TurnRequest
 from rushlight.chat.repeat_stop import stop_repeats
 from rushlight.errors import TooLong
 from rushlight.models.library import InstalledModel
-from rushlight.service.documents import DocumentService
 from rushlight.service.requests import counted_in_branch
 from rushlight.service.service import Service
 from rushlight.service.summarizing import summarize
 from rushlight.ui.session.live_turn import LiveEvent
 from rushlight.ui.session.model_host import chat_cache
+
+if TYPE_CHECKING:
+    from rushlight.service.documents import DocumentService
 
 MakeRequest = Callable[[Event], TurnRequest]
 
@@ -33,7 +36,7 @@ class TurnWork:
     report: Callable[[LiveEvent | TurnReply | NoRoomToContinue], None]
 
     def reply(
-        self, documents: DocumentService, answer_now: Event, *, place: int, may_repeat: bool
+        self, documents: "DocumentService", answer_now: Event, *, place: int, may_repeat: bool
     ) -> None:
         """`place` is the reply's index in its branch."""
         cancel, cache = self.cancel, chat_cache(self.chat_id)
