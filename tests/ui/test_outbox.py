@@ -75,3 +75,24 @@ def test_a_message_that_waits_for_its_file_goes_from_a_chat_that_was_left(launch
     gate.open()
     app.wait(lambda: app.saved(chat) == ["When?", "Read."])
     assert app.store.message(app.store.branch(chat)[0]).attachments[0].name == "notes.txt"
+
+
+def test_esc_holds_back_this_chats_message_and_never_stops_anothers_reply(queued):
+    app, gate, (a, b, c) = queued
+    app.press("Esc")
+    app.page.open(b)
+    app.press("Esc")
+    assert not app.composer.hint.text()
+    gate.open()
+    app.settle()
+    assert (app.saved(a), app.saved(c)) == (["a", "First reply"], ["c", "Second"])
+    assert (app.saved(b), app.draft()) == ([], "b")
+
+
+def test_a_chat_that_is_deleted_with_the_one_being_answered_sends_nothing(queued):
+    app, gate, (a, b, c) = queued
+    app.window.commands.delete(a, b)
+    gate.open()
+    app.settle()
+    app.command("Undo delete")
+    assert (app.saved(b), app.store.draft(b), app.saved(c)[0]) == ([], "b", "c")

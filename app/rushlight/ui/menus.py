@@ -183,14 +183,16 @@ def _fill_chat(menu: QMenu, window: WindowFrame) -> None:
     def idle_last(role: str | None = None) -> StoredMessage | None:
         return None if turns.current else conversation.last(role)
 
+    def can_stop() -> bool:
+        is_waiting = page.chat_id in page.outbox
+        return microphone.is_active or conversation.is_being_answered() or is_waiting
+
     # Disabled while there is nothing to stop, so that Esc is free for whatever has the focus.
     microphone = page.composer.microphone
     stop = _add(
         menu, "&Stop", lambda: microphone.cancel() if microphone.is_active else page.stop(), "Esc"
     )
-    stop.setEnabled(False)
-    for change in (turns.started, turns.ended, microphone.changed):
-        change.connect(lambda: stop.setEnabled(turns.current is not None or microphone.is_active))
+    enable_when(menu, stop, can_stop, conversation.changed, page.outbox.changed, microphone.changed)
     regenerate = partial(on_last, None, conversation.regenerate)
     _add(menu, "&Regenerate", regenerate, "Ctrl+R", when=idle_last)
     resume = partial(on_last, None, conversation.resume)

@@ -76,8 +76,10 @@ class ChatCommands(QObject):
             if shown in chat_ids or len(chat_ids) == 1:
                 self._page.open(shown if shown in chat_ids else chat_ids[0])
 
+        for chat_id in chat_ids:  # First, or the end of the reply would send what waits in them.
+            self._page.outbox.discard(chat_id)
         if self._turns.current and self._turns.current.chat_id in chat_ids:
-            self._page.stop(wait=False)
+            self._turns.stop(wait=False, others_go_on=True)
         with self._store.transaction():
             mark(True)
             next_id = self._store.blank_chat() if shown in chat_ids else shown

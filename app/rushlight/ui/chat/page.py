@@ -125,11 +125,11 @@ class ChatPage(QWidget):
         self.attached.add_files([Path(path) for path in paths])
         self.composer.setFocus()
 
-    def stop(self, *, wait: bool = True) -> None:
-        """What waits in this chat stays in its box. What waits in others goes next."""
-        if wait:
-            self.outbox.discard(self.chat_id)
-        self._turns.stop(wait=wait, others_go_on=True)
+    def stop(self) -> None:
+        """Only this chat's reply. A message that waits here stays in its box."""
+        self.outbox.discard(self.chat_id)
+        if self.conversation.is_being_answered():
+            self._turns.stop(others_go_on=True)
         self.refresh()
 
     def focus_message(self, step: int) -> None:
@@ -150,7 +150,7 @@ class ChatPage(QWidget):
         self.folders.background.shut_down()
 
     def refresh(self) -> None:
-        host, turn, composer = self._host, self._turns.current, self.composer
+        host, composer = self._host, self.composer
         empty = self.welcome if host.model or not self._picker.has_looked else self.no_model
         view = self.conversation.view
         self._middle.setCurrentWidget(view if view.keys else empty)
@@ -158,7 +158,7 @@ class ChatPage(QWidget):
         composer.input.setPlaceholderText(
             f"Message {host.model.display_name}" if host.model else "Message"
         )
-        composer.set_stops(turn is not None and turn.chat_id == self.chat_id)
+        composer.set_stops(self.conversation.is_being_answered())
         self._update_hint()
         self._update_switches()
 

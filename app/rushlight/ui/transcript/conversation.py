@@ -67,7 +67,7 @@ class Conversation(QObject):
         if chat_id != self.chat_id:
             self.folds.clear()
         self.chat_id = chat_id
-        if message_id and not self._is_being_answered():
+        if message_id and not self.is_being_answered():
             with self._notices.reporting():
                 self._store.reveal(message_id)
         wanted = [message_id] if message_id else []
@@ -130,12 +130,15 @@ class Conversation(QObject):
             self._turns.go_on(message, way)
         self.finished_editing.emit()  # The button is about to go, perhaps with the focus.
 
+    def is_being_answered(self) -> bool:
+        return self._turns.current is not None and self._turns.current.chat_id == self.chat_id
+
     def can_continue(self) -> bool:
         ahead = self.outlook()
         return not self._turns.current and (ahead.continues or "Let it repeat" in ahead.ways)
 
     def can_answer_now(self) -> bool:
-        is_free = self._is_being_answered() or not self._turns.current
+        is_free = self.is_being_answered() or not self._turns.current
         return is_free and "Answer now" in self.outlook().ways
 
     def can_summarize(self) -> bool:
@@ -153,7 +156,7 @@ class Conversation(QObject):
 
     def outlook(self) -> Outlook:
         """How the user can go on from the last message."""
-        if self._is_being_answered():
+        if self.is_being_answered():
             return WHILE_THINKING if self._turns.phase == THINKING else NO_OUTLOOK
         last = self.last()
         return outlook(last, len(self.view.keys) - 1, self._context) if last else NO_OUTLOOK
@@ -181,9 +184,6 @@ class Conversation(QObject):
         if index < len(keys):
             self.view.bring_into_view(keys[index]).setFocus()
         return index < len(keys)
-
-    def _is_being_answered(self) -> bool:
-        return self._turns.current is not None and self._turns.current.chat_id == self.chat_id
 
     def _read_branch(self) -> None:
         self._stored.cache_clear()
