@@ -76,6 +76,15 @@ def test_chats_go_in_and_out_and_in_again(rushlight, home, tmp_path, monkeypatch
     assert listed() == before
 
 
+@pytest.mark.parametrize("format_", ["1", "2"])
+def test_an_export_from_before_the_migration_adds_nothing_after_it(home, tmp_path, format_):
+    shutil.copytree(FIXTURES / "stored" / format_ / "home", home)
+    before = listed()
+    run("export", tmp_path / "out")
+    assert run("import", tmp_path / "out").exit_code == 0
+    assert before and listed() == before
+
+
 def test_reading_an_empty_data_folder_makes_no_history(home, tmp_path):
     assert listed() == [] and "no chats" in run("list").stderr
     assert run("export", tmp_path / "out").stdout.startswith("Exported 0 chats")

@@ -95,7 +95,10 @@ _OF_MESSAGE = "message_id INTEGER PRIMARY KEY REFERENCES messages (id) ON DELETE
 _TITLES_AND_EDITS: Migration = (
     "ALTER TABLE chats ADD COLUMN uid TEXT NOT NULL DEFAULT ''",
     "ALTER TABLE chats ADD COLUMN imported TEXT NOT NULL DEFAULT ''",
-    "UPDATE chats SET uid = lower(hex(randomblob(16)))",
+    # Not random: an export migrates a temporary copy, and must give the uid that the chat will get.
+    """UPDATE chats SET uid = printf('%016x%016x', id, CAST(1e6 * coalesce(
+        (SELECT min(created_at) FROM messages WHERE chat_id = chats.id), updated_at
+    ) AS INTEGER))""",
     "CREATE INDEX chats_by_uid ON chats (uid)",
     "ALTER TABLE folders ADD COLUMN collapsed INTEGER NOT NULL DEFAULT 0",
     f"CREATE TABLE titles ({_OF_MESSAGE}, title TEXT NOT NULL)",
