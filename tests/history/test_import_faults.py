@@ -188,6 +188,15 @@ def test_too_many_files_are_refused(store, tmp_path, monkeypatch):
     assert import_all(store, zipped).summary == "Cannot import a.zip: it has more than 2 files."
 
 
+def test_a_zip_of_very_many_files_is_refused_before_they_are_listed(store, tmp_path, monkeypatch):
+    monkeypatch.setattr("zipfile.ZIP_FILECOUNT_LIMIT", 1)  # As past 65,535.
+    zipped = write_zip(tmp_path / "a.zip", {f"{n}.json": chat for n, chat in enumerate(THREE)})
+    assert len(import_all(store, zipped).chat_ids["added"]) == 3
+    monkeypatch.setattr(bundles, "MAX_FILES", 2)
+    monkeypatch.delattr("zipfile.ZipFile")
+    assert import_all(store, zipped).summary == "Cannot import a.zip: it has more than 2 files."
+
+
 def test_nothing_is_unpacked_and_no_link_is_followed(store, tmp_path):
     (folder := tmp_path / "in").mkdir()
     import_all(store, write_zip(folder / "a.zip", {"../out.json": THREE[0]}))

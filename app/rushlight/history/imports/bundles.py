@@ -28,6 +28,11 @@ MAX_PACKING = 200
 _LARGE_BYTES = 50_000_000
 _SUFFIXES = (".json", ".jsonl")
 _ZIP_FAULTS = (zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, NotImplementedError)
+_ZIP_TAIL_BYTES = 66_000
+# The record with its count of entries, its locator, and the zip's last end record.
+_ZIP64_END = re.compile(
+    rb"PK\x06\x06.{28}(.{8}).{16}PK\x06\x07.{16}PK\x05\x06(?!.*PK\x05\x06)", re.DOTALL
+)
 _PART = re.compile(r"(.*-part-)\d+\.zip")
 
 
@@ -102,13 +107,25 @@ def _listed(path: Path, zips: ExitStack) -> Bundle:
 
 def _bundle(listing: Iterator[BundledFile]) -> Bundle:
     files = list(islice(listing, MAX_FILES + 1))
-    if len(files) > MAX_FILES:
-        raise RushlightError(f"it has more than {MAX_FILES:,} files")
+    _require_few(len(files))
     files = [each for each in files if not each.path.name.startswith("._")]  # macOS adds these.
     candidates = [each for each in files if each.path.suffix.lower() in _SUFFIXES]
     if sum(each.size for each in candidates) > MAX_TOTAL_BYTES:
         raise RushlightError(f"it holds more than {MAX_TOTAL_BYTES // 10**9} GB of JSON")
     return Bundle({each.path: each for each in files}, sorted(candidates, key=lambda e: e.path))
+
+
+def _require_few(files: int) -> None:
+    if files > MAX_FILES:
+        raise RushlightError(f"it has more than {MAX_FILES:,} files")
+
+
+def _stated_entries(path: Path) -> int:
+    """From the Zip64 record that a zip of over 65,535 entries ends with, or else 0."""
+    with path.open("rb") as file:
+        file.seek(max(0, path.stat().st_size - _ZIP_TAIL_BYTES))
+        record = _ZIP64_END.search(file.read())
+    return int.from_bytes(record[1], "little") if record else 0
 
 
 def _is_plain_file(path: Path) -> bool:
@@ -139,6 +156,7 @@ def _parts(path: Path) -> list[Path]:
 
 
 def _in_zip(path: Path, zips: ExitStack) -> Iterator[BundledFile]:
+    _require_few(_stated_entries(path))  # `ZipFile` would first read them all.
     try:
         archive = zips.enter_context(zipfile.ZipFile(path))
     except (*_ZIP_FAULTS, ValueError) as error:
