@@ -66,3 +66,11 @@ def test_a_duplicate_is_whole_and_outlasts_its_original(store, add_chat):
     assert [*store.messages(copy).values()][-1].attachments[0].read() == picture().read()
     assert (store.settings(copy).system_prompt, store.draft(copy)) == ("Be brief.", "unsent")
     assert store.permissions.allowed(copy) == set()
+
+
+def test_the_copy_of_a_draft_is_titled_by_what_is_sent_in_it(store):
+    store.hold_draft(chat := store.create_chat(), "Half a thought")
+    store.flush()
+    *_, copy = insert_chat(store, copy_of(store, chat))
+    store.add_message(copy, None, "user", "Tides")
+    assert store.chat(copy).title == "Tides"

@@ -83,6 +83,8 @@ def copy_of(store: Store, chat_id: int) -> NewChat:
     """All of a chat but its permissions, as a new one that is not pinned."""
     if (chat := store.chat(chat_id)) is None:
         raise StoreError("That chat is no longer in the chat history.")
+    # A draft is listed by its opening words, which must not become a name.
+    [(title,)] = store.database.rows("SELECT title FROM chats WHERE id = ?", chat_id)
     shown = store.shown_ids(chat_id)
     messages = [
         NewMessage(key, each.parent_id, each, each.created_at, each.generation, key in shown)
@@ -90,7 +92,7 @@ def copy_of(store: Store, chat_id: int) -> NewChat:
     ]
     return NewChat(
         messages,
-        f"{chat.title} (copy)",
+        title and f"{title} (copy)",
         store.settings(chat_id),
         store.draft(chat_id),
         store.draft_attachments(chat_id),
