@@ -91,3 +91,16 @@ def test_an_open_edit_is_still_open_after_a_kill_and_a_cancelled_one_is_not(laun
     killed.settle()
     assert killed.row(2).state.message.attachments[0].name == "2.txt"
     assert killed.store.edits.of(killed.page.chat_id) == {}
+
+
+def test_an_open_edit_is_erased_with_the_version_that_held_it(launch, data):
+    app = launch("One", "Two", "Three")
+    app.ask("First")
+    app.press("Ctrl+R")
+    app.settle()
+    app.ask("My password is swordfish")
+    app.press("Ctrl+Shift+E")
+    app.type(", I think")
+    app.page.conversation.requests.delete.emit(app.store.message(app.view.keys[1]))
+    app.quit()
+    assert not any(b"swordfish" in path.read_bytes() for path in data.glob("history.sqlite3*"))

@@ -1,6 +1,9 @@
 """The edits that are neither sent nor cancelled. They are saved as they are typed, like drafts."""
 
+from contextlib import suppress
+
 from rushlight.history.edits import UnsentEdit
+from rushlight.history.errors import StoreError
 from rushlight.history.records import StoredMessage
 from rushlight.ui.transcript.editor import OpenEdit
 from rushlight.ui.workspace import Workspace
@@ -30,7 +33,8 @@ class OpenEdits:
             self._autosave.soon()
 
     def add_to_draft(self, message: StoredMessage) -> None:
-        if (text := self.by_message[message.id].text) != message.content:
+        text = self.by_message[message.id].text
+        if text != message.content and not self._is_deleted(message):
             parts = self._store.draft(message.chat_id), text
             self._store.hold_draft(message.chat_id, "\n\n".join(filter(None, parts)))
 
@@ -38,3 +42,9 @@ class OpenEdits:
         if self.by_message.pop(message.id, None):
             self._store.edits.drop(message.id)
             self._autosave.now()
+
+    def _is_deleted(self, message: StoredMessage) -> bool:
+        """Then its words are to be erased, and so is an edit of them."""
+        with suppress(StoreError):
+            return self._store.message(message.id).chat_id != message.chat_id
+        return False
