@@ -117,6 +117,17 @@ def test_the_count_grows_with_a_reply_which_escape_does_not_stop(launch, scripte
     assert count(app) == "1 of 3"
 
 
+def test_a_find_that_is_under_way_when_a_reply_ends_still_goes_to_its_match(launch, monkeypatch):
+    monkeypatch.setattr("rushlight.ui.transcript.finding._SLICE_S", -1)
+    app = launch()
+    open_chat(app, "q", FILLER + "fish")
+    app.page.find_bar.open()
+    app.page.find_bar.box.setText("fish")
+    assert app.page.find_bar.finder.is_counting
+    app.page.conversation.reload()
+    assert count(app) == "1 of 1"
+
+
 def test_the_matches_follow_the_branch_and_the_theme_and_stay_in_their_chat(launch, theme):
     app = launch("fish fish", "one fish")
     app.ask("q")

@@ -2,8 +2,11 @@
 
 from threading import Event
 
+from msgspec.structs import replace
+
 from rushlight.history.records import Generation
 from rushlight.lab.replay import Replay
+from rushlight.media.attach import attach_bytes
 from rushlight.ui.lab.stored_reply import StoredReply
 from tests.support.exchange import import_chat, json_of, markdown_of
 from tests.support.scripted import scripted_chat
@@ -31,6 +34,24 @@ def test_the_meter_counts_the_draft_as_send_will(launch, file):
     app.press("Return")
     app.settle()
     assert counted == f"{app.last().generation.prompt_tokens} / 4,096"
+
+
+def metered(app):
+    return int(app.composer.meter.text().split()[0].replace(",", ""))
+
+
+def test_the_meter_follows_a_deleted_message_and_a_folders_documents(launch):
+    app = launch("Fine.")
+    app.ask("Hello", "a" * 500, "Bye")
+    assert metered(app) > 500
+    app.page.conversation.requests.delete.emit(app.store.message(app.view.keys[2]))
+    app.wait(lambda: metered(app) < 500)
+
+    folders, notes = app.store.folders, attach_bytes(b"Low tide. " * 60, "notes.txt")
+    folders.move([app.page.chat_id], key := folders.create("Sea"))
+    folders.save(replace(folders.get(key), documents=(notes,)))
+    app.window.commands.folders.changed.emit()
+    app.wait(lambda: metered(app) > 600)
 
 
 def test_a_warning_comes_before_anything_is_left_out(launch):

@@ -60,12 +60,15 @@ class ContextWatch(QObject):
         """The chat as a request, so that typing does not read the history each time."""
         self._warned: tuple[int, _Warning] | None = None
         self._dismissed: set[tuple[int, _Warning]] = set()
+        self._miscounted: set[int] = set()
+        """Replies whose own count may include messages that have been deleted since."""
         self._due = QTimer(self, singleShot=True)
         self._due.timeout.connect(self._update)
         self._turns.progressed.connect(self._on_progressed)
         composer.input.textChanged.connect(self.soon)
         attached.changed.connect(self.soon)
         conversation.changed.connect(self._start_afresh)
+        conversation.branch_changed.connect(self._on_branch_changed)
 
     def soon(self) -> None:
         """At the next pause in typing."""
@@ -82,6 +85,10 @@ class ContextWatch(QObject):
         elif not self._due.isActive():
             self._due.start(_STREAMING_MS)
 
+    def _on_branch_changed(self) -> None:
+        self._miscounted.update(self._conversation.view.keys[-1:])
+        self._start_afresh()
+
     def _start_afresh(self) -> None:
         self._asked = self._prepared = None
         self._update()
@@ -96,7 +103,8 @@ class ContextWatch(QObject):
                 self._show(ContextUse(turn.used_tokens or known.tokens, known.context))
                 return
             draft, settings = self._draft(), self._store.settings_in_force(chat_id)
-            asked = host.model, host.is_ready, draft, settings
+            documents = self._store.folders.documents_for(chat_id)
+            asked = host.model, host.is_ready, draft, settings, documents
             if asked == self._asked:
                 return
             is_new, self._asked = self._asked is None, asked
@@ -124,6 +132,8 @@ class ContextWatch(QObject):
             return True
         if settings.offers_tools or not (last := self._conversation.last()):
             return False
+        if last.id in self._miscounted or self._store.folders.documents_for(last.chat_id):
+            return True
         made, model = last.generation, self._host.model
         return not (
             made
