@@ -49,8 +49,9 @@ def test_the_keys_work_in_the_dialog_which_follows_them(app):
     dialog.close()
 
 
-def test_a_qt_that_cannot_zoom_at_once_says_when_it_will(app, data, monkeypatch):
-    monkeypatch.setattr(scale_factor, "_SET_FACTOR", "renamed")
+@pytest.mark.parametrize("change", [("_SET_FACTOR", "renamed"), ("_NEWEST_TRIED", (6, 7))])
+def test_a_qt_that_cannot_zoom_at_once_says_when_it_will(app, data, monkeypatch, change):
+    monkeypatch.setattr(scale_factor, *change)
     app.press("Ctrl++")
     assert "when you next open" in app.notices.text("preferences")
     assert (app.window.devicePixelRatioF(), Preferences.read(data).zoom) == (1, 110)

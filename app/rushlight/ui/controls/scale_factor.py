@@ -7,14 +7,16 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
 from PySide6 import QtGui
-from PySide6.QtCore import qInstallMessageHandler
+from PySide6.QtCore import QLibraryInfo, qInstallMessageHandler
 from PySide6.QtGui import QMoveEvent, QResizeEvent, QWindow
 from PySide6.QtWidgets import QApplication, QWidget
 from shiboken6 import Shiboken
 
 _VARIABLE = "QT_SCALE_FACTOR"
 # Qt reads that variable once. These two change its effect later, and are exported but not public.
-# A mangled name spells out the signature, so a function that is found is safe to call.
+# A mangled name spells out the arguments, but not that a function is static, nor what it does.
+# So they are called only in releases that have been tried.
+_NEWEST_TRIED = (6, 12)
 if sys.platform == "win32":
     _LIBRARY = "Qt6Gui.dll"
     _SET_FACTOR = "?setGlobalFactor@QHighDpiScaling@@SAXN@Z"
@@ -47,6 +49,8 @@ def starting_at(percent: int) -> Iterator[None]:
 
 def rescale(percent: int) -> bool:
     """False if this build of Qt can only take it at the next start."""
+    if QLibraryInfo.version().segments()[:2] > list(_NEWEST_TRIED):
+        return False
     try:
         library = ctypes.PyDLL(_LIBRARY)
         set_factor, refresh = library[_SET_FACTOR], library[_REFRESH_WINDOW]
