@@ -129,6 +129,15 @@ def test_the_next_part_opens_at_its_start(launch):
     assert viewport.rect().contains(body.mapTo(viewport, body.rect().topLeft()))
 
 
+def test_a_box_lays_out_only_the_start_of_a_very_long_text(qtbot):
+    qtbot.addWidget(box := TextInput("Message"))
+    box.show()
+    box.set_text("A line of a long message.\n" * 5000)
+    assert box.document().lastBlock().layout().lineCount() == 0
+    box.set_text("Short")
+    assert box.textCursor().atEnd()
+
+
 def test_a_box_breaks_lines_anywhere_only_while_it_holds_a_very_long_word(qapp):
     box = TextInput("Message")
     usual = box.wordWrapMode()

@@ -3,7 +3,7 @@ import io
 import re
 
 import pytest
-from PySide6.QtGui import QTextCursor
+from PySide6.QtGui import QFontDatabase, QTextCursor
 
 from rushlight.ui.markdown.blocks import parse
 from tests.support.odd_messages import plain_words
@@ -125,3 +125,10 @@ def test_hits_are_marked_where_their_words_are(qapp):
     assert len(settle(view).extraSelections()) == 6
     view.highlight(None)
     assert not view.extraSelections()
+
+
+def test_bold_chinese_can_be_told_from_plain(qapp):
+    if not QFontDatabase.families(QFontDatabase.WritingSystem.TraditionalChinese):
+        pytest.skip("needs a Chinese font")
+    plain, bold = (view_of(text).grab().toImage() for text in ("注意", "**注意**"))
+    assert plain != bold

@@ -17,6 +17,8 @@ SEND_KEY = "sendKey"
 
 # More than this fills the box at any width, so there is no need to lay it all out to know.
 _SURELY_FULL_CHARACTERS = 4000
+# Qt lays text out in steps, unless the cursor is taken to its end.
+_LAID_OUT_AT_ONCE_CHARACTERS = 100_000
 # Qt measures all the rest of a word again for each line that it is broken over.
 _VERY_LONG_WORD = re.compile(r"(?<!\S)\S{5000}")
 _NEWLINES = str.maketrans("\u2028\u2029", "\n\n")
@@ -74,7 +76,8 @@ class TextInput(QTextEdit):
             self.setPlainText(text)
             if not is_odd:
                 self.setWordWrapMode(modes.WrapAtWordBoundaryOrAnywhere)
-            self.moveCursor(QTextCursor.MoveOperation.End)
+            if len(text) <= _LAID_OUT_AT_ONCE_CHARACTERS:
+                self.moveCursor(QTextCursor.MoveOperation.End)
 
     def fill(self, text: str) -> None:
         """Show a stored text, without the signal that would store it again.

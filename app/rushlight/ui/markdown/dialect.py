@@ -26,7 +26,7 @@ _DISPLAY_OPENING = re.compile(r"\$\$(?=\s|\\|$)|\\\[|\\begin\{[a-z]+\*?\}")
 _CELL_MARK = re.compile(r"`[^`]*`|\\.|[$|]")
 # The parser would search the rest of the paragraph again from every opening bracket.
 _LINK_LABEL = re.compile(r"!?\[(?:[^\[\]]|\[[^\[\]]*+\])*+\]\(")
-_EAST_ASIAN = re.compile(
+EAST_ASIAN = re.compile(
     r"[\u1100-\u11ff\u2e80-\u2fff\u3001-\ua4cf\uac00-\ud7af\uf900-\ufaff\ufe30-\ufe4f"
     r"\uff00-\uffef\U00020000-\U0003ffff]"
 )
@@ -82,7 +82,7 @@ def _emphasis(state: StateInline, silent: bool) -> bool:
     if not any(kind.tokenize(state, silent) for kind in kinds):
         return False
     before, after = state.src[start - 1 : start] or " ", state.src[state.pos : state.pos + 1] or " "
-    if state.src[start] != "_" and _EAST_ASIAN.search(before + after):
+    if state.src[start] != "_" and EAST_ASIAN.search(before + after):
         for delimiter in state.delimiters[known:]:
             delimiter.open |= not after.isspace()
             delimiter.close |= not before.isspace()

@@ -17,6 +17,7 @@ from PySide6.QtGui import (
 from rushlight.ui.controls.theme import Colors, code_families
 from rushlight.ui.controls.widgets import plain_tooltip
 from rushlight.ui.markdown.blocks import Block, Span, TableCell
+from rushlight.ui.markdown.dialect import EAST_ASIAN
 
 CODE_HEADER, CODE_PADDING = 36, 14
 LIST_INDENT, QUOTE_INDENT = 1.7, 1.1
@@ -102,7 +103,9 @@ class Formats:
         if scale != 1:
             result.setProperty(QTextCharFormat.Property.FontPixelSize, round(self.em * scale))
         if "strong" in span.styles or block.level or (block.kind == "row" and block.opens):
-            result.setFontWeight(QFont.Weight.DemiBold)
+            # East Asian fonts often have one weight, which Qt thickens only for a full bold.
+            is_full = EAST_ASIAN.search(span.text)
+            result.setFontWeight(QFont.Weight.Bold if is_full else QFont.Weight.DemiBold)
         if "em" in span.styles:
             result.setFontItalic(True)
         if "s" in span.styles:
