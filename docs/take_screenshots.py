@@ -31,6 +31,8 @@ EARLIER_QUESTIONS = (
     "Write a haiku about winter",
     "What is a hash table?",
 )
+FOLDERS = {"Home": EARLIER_QUESTIONS[:1], "Study": EARLIER_QUESTIONS[1::2]}
+FORMULAS = "State the quadratic formula, and solve x^2 - 5x + 6 = 0 with it. Be brief. Use LaTeX."
 QUESTION = "What is 4321 * 8765?"
 LEASE = (
     "This agreement lets the flat at 4 Mill Lane to the tenant for two years, from 1 March.",
@@ -49,6 +51,12 @@ def run_until(signal):
     loop.exec()
 
 
+def pause(seconds):
+    timer = QTimer(singleShot=True)
+    timer.start(round(1000 * seconds))
+    run_until(timer.timeout)
+
+
 def ask(window, question, thinking=False, tools=(), **sampling):
     window.commands.new()
     window.page.settings.change(
@@ -61,6 +69,21 @@ def say(window, question):
     window.page.composer.input.set_text(question)
     window.page.send()
     run_until(window.workspace.turns.ended)
+
+
+def fill_folders(window):
+    store = window.workspace.store
+    for name, titles in FOLDERS.items():
+        chat_ids = [chat.id for chat in store.chats() if chat.title in titles]
+        window.commands.folders.move(chat_ids, store.folders.create(name))
+
+
+def show_formulas(window):
+    window.workspace.preference_editor.change(scheme="light")
+    window.resize(1100, 680)
+    ask(window, FORMULAS, max_tokens=220)
+    pause(3)  # They are set in a child process.
+    window.page.conversation.view.verticalScrollBar().setValue(0)
 
 
 def show_inspector(window):
@@ -94,9 +117,7 @@ def show_sources(window):
 
 
 def save(widget, path):
-    painted = QTimer(singleShot=True)
-    painted.start(500)
-    run_until(painted.timeout)
+    pause(0.5)
     picture = ImageQt.fromqpixmap(widget.grab()).convert("RGB")
     picture.quantize(256, Image.Quantize.MAXCOVERAGE, kmeans=1).save(path, optimize=True)
     print(f"{path}: {path.stat().st_size / 1000:.0f} kB")
@@ -113,19 +134,24 @@ def main():
     with tempfile.TemporaryDirectory() as scratch:
         home = Path(scratch)
         (home / "models").symlink_to(library.folder)
-        window = MainWindow(home, Preferences(model=model.name), theme)
+        window = MainWindow(home, Preferences(model=model.name, write_titles=False), theme)
         window.resize(1160, 620)
         window.show()
         while not window.workspace.host.is_ready:
             run_until(window.workspace.host.changed)
         for question in EARLIER_QUESTIONS:
             ask(window, question, max_tokens=8)
+        fill_folders(window)
         ask(window, QUESTION, thinking=True, tools=("calculator",))
         hidden = window.page.conversation.view.verticalScrollBar().maximum()
         window.resize(window.width(), window.height() + hidden)
         for scheme in ("light", "dark"):
             window.workspace.preference_editor.change(scheme=scheme)
             save(window, IMAGES / f"chat-{scheme}.png")
+        show_formulas(window)
+        save(window, IMAGES / "formulas.png")
+        save(preferences := window.show_preferences(), IMAGES / "preferences.png")
+        preferences.close()
         show_sources(window)
         save(window, IMAGES / "sources.png")
         show_inspector(window)
