@@ -119,6 +119,12 @@ def test_the_check_notices_a_wrong_kernel(gpu, files):
     assert "results differ" in check.check(files.program, files.tokenizer_folder).finding
 
 
+def test_a_fault_in_the_tokenizer_is_not_held_against_the_gpu(emulated, files):
+    (files.tokenizer_folder / "tokenizer.json").unlink()
+    verdict = check.check(files.program, files.tokenizer_folder)
+    assert (verdict.passed, verdict.lasts) == (False, False)
+
+
 def test_a_model_that_does_not_translate_is_no_fault(emulated, files, monkeypatch):
     def refuse(*_):
         raise Untranslatable("it uses aten::topk.values")

@@ -49,7 +49,7 @@ def test_a_command_that_must_repeat_does_not_even_load_the_gpu(gpu, tiny, monkey
     ("name", "under_auto"),
     [
         *((name, "auto") for name in ("chat", "transcribe", "serve", "bench")),
-        *((name, "cpu") for name in ("inspect", "parity", "compare", "sweep")),
+        *((name, "cpu") for name in ("inspect", "parity", "compare", "sweep", "eval")),
     ],
 )
 def test_each_command_that_runs_a_model_takes_the_flag(name, under_auto, monkeypatch):

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+from rushlight.cli.device_flag import exact_device_flag
 from rushlight.cli.lab_input import working
 from rushlight.cli.models import pull_with_progress
 from rushlight.cli.terminal import printable
@@ -59,6 +60,7 @@ _FILE = click.Path(dir_okay=False, path_type=Path)
 @click.option("--report", type=_FILE, help="Write an HTML page, with every wrong reply.")
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
 @threads_flag
+@exact_device_flag
 def eval(
     names: Sequence[str],
     text_file: Path | None,

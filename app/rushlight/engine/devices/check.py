@@ -7,12 +7,12 @@ from pathlib import Path
 import msgspec
 import numpy as np
 
-from rushlight.engine.devices.backend import find_gpu
+from rushlight.engine.devices.backend import find_gpu, limit_spare_buffers
 from rushlight.engine.devices.verdicts import Verdict, blames_memory
 from rushlight.engine.devices.workloads import Measurement, measure
 from rushlight.engine.files import ModelFiles
 from rushlight.engine.pte.program_file import ProgramFile
-from rushlight.engine.runtime.gpu.failures import Untranslatable
+from rushlight.engine.runtime.gpu.failures import GpuFailure, Untranslatable
 from rushlight.engine.runtime.scoring import log_softmax
 from rushlight.errors import RushlightError
 
@@ -54,6 +54,7 @@ def check(*paths: Path) -> Verdict:
             return Verdict(True, find_gpu())
         files = ModelFiles(paths[0], paths[1])
         find_gpu(ProgramFile(files.program).total_size)
+        limit_spare_buffers()
         gpu = measure(files, "gpu")
         gc.collect()  # One copy of the weights at a time.
         return judge(measure(files, "cpu"), gpu)
@@ -61,7 +62,9 @@ def check(*paths: Path) -> Verdict:
         return Verdict(False, f"This model cannot run on the GPU: {error.reason}.")
     except RushlightError as error:
         finding = str(error).encode(errors="replace").decode()
-        return Verdict(False, finding, is_fault=True, lasts=not blames_memory(finding))
+        # Any other error is about the model's files, which may be mended.
+        lasts = isinstance(error, GpuFailure) and not blames_memory(finding)
+        return Verdict(False, finding, is_fault=True, lasts=lasts)
 
 
 if __name__ == "__main__":

@@ -18,6 +18,7 @@ from numpy.typing import NDArray
 from rushlight import __version__
 from rushlight.chat.session import Chat
 from rushlight.engine import _native
+from rushlight.engine.devices.choice import exact_loads
 from rushlight.engine.files import ModelFiles
 from rushlight.engine.runtime.scoring import scores_in_blocks
 from rushlight.errors import Cancelled, RushlightError
@@ -50,7 +51,7 @@ def evaluate(
     on_progress("Reading the text and the set", 0, 1)
     windows = [plan.checked_windows(model) for model in plan.models]
     reference, measured = plan.reference, list[Measured]()
-    with open_journal(home) as journal:
+    with exact_loads(), open_journal(home) as journal:
         for model, own in zip(plan.models, windows, strict=True):
             if cancel.is_set():
                 raise Cancelled
@@ -87,7 +88,7 @@ class _Trial:
         self._journal, self._cancel, self._on_progress = journal, cancel, on_progress
         source = hashlib.sha256(chat.model.tokenizer.source.encode()).hexdigest()
         files = model.identity, source, chat.model.config, sorted(chat.model.end_ids)
-        self._identity = __version__, _native.BUILD, *files
+        self._identity = __version__, _native.BUILD, chat.runner.device, *files
 
     def measure(
         self, windows: list[list[int]], reference: Reference | None, keep: bool
