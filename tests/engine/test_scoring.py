@@ -20,6 +20,15 @@ def test_every_position_from_the_first_gets_its_logits(tmp_path, name, first):
     np.testing.assert_array_equal(np.reshape(rows, expected[first:].shape), expected[first:])
 
 
+def test_a_graph_that_returns_every_row_is_scored_in_blocks_without_a_head():
+    program, tokens = load_program(PROGRAMS / "published-0.10.pte"), TOKENS[:60]
+    expected = logits_after(program, cut(tokens, 1))
+    blocks = [block.copy() for block in logits_along(program, tokens, 5)]
+    assert not program.head
+    assert [len(block) for block in blocks] == [19, 24, 12]
+    np.testing.assert_array_equal(np.concatenate(blocks), expected[5:])
+
+
 def test_a_texts_probabilities_are_those_of_transformers(tmp_path):
     program = load_program(build(write_checkpoint(tmp_path, "qwen3")))
     ours = np.concatenate(list(log_probabilities(program, TOKENS)))

@@ -8,7 +8,9 @@ from numpy.typing import NDArray
 from rushlight.engine.runtime.program import Logits, Program
 
 # Larger calls are hardly faster, and progress is reported only between calls.
-_CHUNK = 32
+_CHUNK = 256
+# Without a head, all of a call's logits are in memory at once.
+_CHUNK_WITHOUT_HEAD = 32
 
 
 def logits_along(program: Program, tokens: Sequence[int], first: int = 0) -> Iterator[Logits]:
@@ -18,7 +20,8 @@ def logits_along(program: Program, tokens: Sequence[int], first: int = 0) -> Ite
     gives one row a call, and so runs at decode speed from `first` on.
     """
     program.reset()
-    chunk, start, in_blocks = min(program.contract.chunk, _CHUNK), 0, scores_in_blocks(program)
+    chunk = min(program.contract.chunk, _CHUNK if program.head else _CHUNK_WITHOUT_HEAD)
+    start, in_blocks = 0, scores_in_blocks(program)
     while start < len(tokens):
         end = min(start + chunk, len(tokens) if in_blocks else max(first, start) + 1, len(tokens))
         wanted = range(max(first - start, 0), end - start)

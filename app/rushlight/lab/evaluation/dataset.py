@@ -1,6 +1,8 @@
 """A labelled set: prompts, and how to tell a right reply. All of it is checked as it is read."""
 
 import json
+import unicodedata
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
@@ -52,7 +54,8 @@ def read_set(path: Path, match: Match = "exact", system: str = "") -> list[Item]
     """`match` and `system` are for the items that have none of their own."""
     if path.suffix.lower() in (".xlsx", ".xls", ".ods", ".numbers", ".parquet"):
         raise RushlightError(f"{path} is neither JSON Lines nor CSV. Save it as CSV, in UTF-8.")
-    text = read_limited(path, _LONGEST_SET)
+    # Some programs save é as two characters, which no model would write as its answer.
+    text = unicodedata.normalize("NFC", read_limited(path, _LONGEST_SET))
     is_json = path.suffix.lower() in (".jsonl", ".json", ".ndjson") or text.lstrip()[:2] == '{"'
     try:
         records = list((json_records if is_json else csv_records)(text)) if text.strip() else []
@@ -163,8 +166,14 @@ def _schema_and_answers(line: int, fields: Fields) -> tuple[str, tuple[str, ...]
         raise BadLine(line, str(error)) from None
     if (answer := fields.get("answer")) in (None, ""):
         return schema, ()
-    if isinstance(answer, str) and schema_misfit(schema, answer):
-        answer = _json(line, "answer", answer)
+    # A cell holds JSON as text. Where only the text fits, that is the answer.
+    if isinstance(answer, str):
+        if schema_misfit(schema, answer):
+            answer = _json(line, "answer", answer)
+        else:
+            with suppress(BadLine):
+                value = _json(line, "answer", answer)
+                answer = answer if schema_misfit(schema, value) else value
     if problem := schema_misfit(schema, answer):
         raise BadLine(line, f"the answer does not fit its own schema: {problem}")
     return schema, (json.dumps(answer, ensure_ascii=False),)

@@ -33,6 +33,7 @@ from rushlight.lab.evaluation.scores import TextScore, bits_per_byte, score_wind
 from rushlight.lab.evaluation.sketch import Sketch
 from rushlight.lab.replay import OnProgress, no_progress
 from rushlight.models.library import InstalledModel
+from rushlight.models.store.disk import disk_errors
 from rushlight.service.pool import load_chat
 
 _PROMPT = 512
@@ -87,7 +88,9 @@ class _Trial:
         self._plan, self._model, self._chat = plan, model, chat
         self._journal, self._cancel, self._on_progress = journal, cancel, on_progress
         source = hashlib.sha256(chat.model.tokenizer.source.encode()).hexdigest()
-        files = model.identity, source, chat.model.config, sorted(chat.model.end_ids)
+        # A file that was left in place may be exported anew between two runs.
+        programs = [(path, *_size_and_time(path)) for path in model.program_files]
+        files = programs, source, chat.model.config, sorted(chat.model.end_ids)
         self._identity = __version__, _native.BUILD, chat.runner.device, *files
 
     def measure(
@@ -162,6 +165,12 @@ class _Trial:
             if perf_counter() - began > _ENOUGH_S:
                 break
         return memory, _median(prefills), _median(decodes)
+
+
+def _size_and_time(path: Path) -> tuple[int, int]:
+    with disk_errors(path):
+        status = path.stat()
+    return status.st_size, status.st_mtime_ns
 
 
 def _median(speeds: list[float | None]) -> float | None:

@@ -14,7 +14,10 @@ Fields = dict[str, Any]
 
 _OTHER_NAMES = {"question": "prompt", "input": "prompt", "text": "prompt", "options": "choices"}
 _OTHER_NAMES |= dict.fromkeys(("expected", "label", "target"), "answer")
-_FIELDS = ("prompt", "answer", "choices", "regex", "schema", "match", "system", "id")
+_OTHER_NAMES["system_prompt"] = "system"
+# `match` and `id` are too like other words, such as `batch` and `idx`, to be taken for misspelt.
+_SPELLING_CHECKED = ("prompt", "answer", "choices", "regex", "schema", "system")
+_FIELDS = (*_SPELLING_CHECKED, "match", "id")
 _DELIMITERS = ",;\t|"
 _LINES_ABOVE_HEADER = 20
 _BETWEEN_RECORDS = re.compile(r"[\s,\ufeff]*")
@@ -31,8 +34,8 @@ def json_records(text: str) -> Iterator[tuple[int, Fields]]:
     text = text.rstrip()
     if text.lstrip().startswith("[") and text.endswith("]"):
         text = text.replace("[", " ", 1)[:-1]
-    decoder, line, end = json.JSONDecoder(object_pairs_hook=_without_repeats), 1, 0
-    counted = 0
+    decoder = json.JSONDecoder(object_pairs_hook=_without_repeats)
+    line, counted, end = 1, 0, 0
     while (gap := _BETWEEN_RECORDS.match(text, end)) and (start := gap.end()) < len(text):
         line, counted = line + text.count("\n", counted, start), start
         try:
@@ -100,14 +103,17 @@ def _field_names(written: Iterable[str], line: int) -> list[str]:
     """Ours for each of `written`, or nothing for one that is the user's own affair."""
     plain = [_plain(name) for name in written]
     names = [name if name in _FIELDS else "" for name in plain]
-    # In the table's order, so that `question` is the prompt where there is a `text` too.
-    for other, name in _OTHER_NAMES.items():
-        if other in plain and name not in names:
-            names[plain.index(other)] = name
+    for field in [field for field in _FIELDS if field not in names]:
+        others = [other for other in plain if _OTHER_NAMES.get(other) == field]
+        if len(set(others)) > 1:
+            first, second, *_ = dict.fromkeys(others)
+            raise BadLine(line, f"`{first}` or `{second}` could be the {field}. Name one `{field}`")
+        if others:
+            names[plain.index(others[0])] = field
     for word, name in zip(plain, names, strict=True):
         if name and plain.count(word) > 1:
             raise BadLine(line, f"`{word}` is there twice")
-        missing = (field for field in _FIELDS if field not in names)
+        missing = (field for field in _SPELLING_CHECKED if field not in names)
         if not name and (meant := difflib.get_close_matches(word, missing, 1, 0.8)):
             raise BadLine(line, f"`{word}` is not a field. Did you mean `{meant[0]}`?")
     return names

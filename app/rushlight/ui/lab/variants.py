@@ -178,13 +178,16 @@ class VariantsPage(QWidget):
     def _show(self, found: Evaluation) -> None:
         self._found, rows = found, found.rows
         advice, plot = recommend(rows), plot_of(rows, MAX_KL)
-        self.verdict.setText(f"Ship {advice.name}" if advice.name else "Nothing to choose from")
+        undecided = "These cannot be ranked by KL" if len(rows) > 1 else rows[0].name
+        self.verdict.setText(f"Ship {advice.name}" if advice.name else undecided)
         alone = "Tick another variant under Models to compare it with."
         self.reason.setText(advice.reason if len(rows) > 1 else alone)
         self.notes.setText("\n".join(found.notes()))
         self.cells.clear()
-        for number, each in enumerate(columns(rows)):
-            side = Qt.AlignmentFlag.AlignRight if number else Qt.AlignmentFlag.AlignLeft
+        for number, each in enumerate(shown := columns(rows)):
+            # The last column takes the room that is left.
+            inner = 0 < number < len(shown) - 1
+            side = Qt.AlignmentFlag.AlignRight if inner else Qt.AlignmentFlag.AlignLeft
             heading, *items = map(QStandardItem, [f"{each.title}\n{each.unit}", *each.cells])
             for item, variant in zip(items, rows, strict=True):
                 item.setFont(font(strong=variant.name == advice.name))
