@@ -144,7 +144,7 @@ def test_a_model_that_does_not_translate_is_no_fault(emulated, files, monkeypatc
     ("facts", "outcome"),
     [
         ({}, "finds no GPU"),
-        ({"device_name": "RTX", "free_memory": 2 * 10**9}, "needs 3.5 GB, and 2.0 GB are free"),
+        ({"device_name": "RTX", "free_memory": 2 * 10**9}, "needs 4.5 GB, and 2.0 GB are free"),
         ({"device_name": "M1", "max_recommended_working_set_size": 4 * 10**9}, "3.0 GB are free"),
         ({"device_name": "M4", "max_recommended_working_set_size": 9 * 10**9}, "M4, with 8.0 GB"),
     ],

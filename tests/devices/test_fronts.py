@@ -88,6 +88,8 @@ def test_doctor_says_what_was_found(emulated, home, tmp_path, monkeypatch):
     said = report(home)
     assert "GPU: MLX's CPU device, by RUSHLIGHT_MLX_DEVICE (mlx 0." in said
     assert "GPU checks: 1\n  tiny: PROBLEM. Wrong.\n" in said
+    monkeypatch.setattr(verdicts, "start_module", pytest.fail)
+    assert "PROBLEM. Wrong." in report(home, waits=False)
     monkeypatch.setattr(backend, "find_spec", lambda name: None)
     assert "GPU: none (MLX is not installed)\n" in report(home)
 

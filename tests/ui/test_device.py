@@ -24,11 +24,11 @@ def test_a_reply_names_its_device_and_the_preference_changes_it(launch, monkeypa
     app.page.settings.change(sampling={"max_tokens": 12, "temperature": 0})
     app.ask("Hello")
     first = app.last()
-    assert _summary(first).endswith("·  GPU")
+    assert "·  GPU  ·" in _summary(first)
 
     gpu.fail(after=3)
     both = regenerate()
-    assert both.content == first.content and _summary(both).endswith("·  GPU and CPU")
+    assert both.content == first.content and "·  GPU and CPU  ·" in _summary(both)
     assert "The GPU failed" in _details(both.generation)
 
     app.window.workspace.preference_editor.change(device="cpu")

@@ -7,9 +7,11 @@ from rushlight.errors import RushlightError
 from rushlight.models.library import ModelLibrary
 
 
-def describe_gpu() -> str:
+def describe_gpu(*, waits: bool) -> str:
     if problem := why_no_backend():
         return f"none ({problem})"
+    if not waits:
+        return f"`rushlight doctor` looks for one ({mlx_versions()})"
     found = look_for_gpu()
     if not found.passed:
         raise RushlightError(f"{found.finding} ({mlx_versions()})")

@@ -32,8 +32,11 @@ LIBRARIES = (
 )
 
 
-def report(home: Path) -> str:
-    """Writes nothing and uses no network. What is broken gets a line like the rest."""
+def report(home: Path, *, waits: bool = True) -> str:
+    """Writes nothing and uses no network. What is broken gets a line like the rest.
+
+    Only if it `waits` does it ask a child process for the GPU.
+    """
     library = ModelLibrary(home)
     topics: dict[str, Callable[[], str]] = {
         "Rushlight": lambda: __version__,
@@ -44,7 +47,7 @@ def report(home: Path) -> str:
         "CPU features": describe_cpu_features,
         "Vector path": _vector_path,
         "Threads": _threads,
-        "GPU": describe_gpu,
+        "GPU": partial(describe_gpu, waits=waits),
         "GPU checks": lambda: describe_gpu_checks(library),
         "Builder": _builder,
         "Memory": _memory,

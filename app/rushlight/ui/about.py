@@ -26,7 +26,7 @@ class About(QDialog):
         heading = row(icon, words, spacing=14)
         heading.setStretchFactor(words, 1)
         self._details = QPlainTextEdit(readOnly=True, tabChangesFocus=True)
-        self._details.setPlainText(report(home))
+        self._details.setPlainText(report(home, waits=False))
         self._details.setAccessibleName("Details of this installation")
         self._copy = button("Copy", self._on_copy)
         close = button("Close", self.accept, "primary")

@@ -15,6 +15,8 @@ _CPU_BUILD = "mlx-cpu"
 _BUILDS = ("mlx-metal", "mlx-cuda-12", "mlx-cuda-13", _CPU_BUILD)
 # What a model needs on the GPU besides its weights: the activations and a short chat.
 _HEADROOM = 500_000_000
+# With a float32 scale and bias for each group, int4 weights take 6 bits where the file has 4.5.
+_GROWTH = 4 / 3
 _MOST_SPARE_BUFFERS = 500_000_000
 
 
@@ -37,8 +39,8 @@ def mlx_versions() -> str:
     return ", ".join(f"{name} {each.version}" for name, each in found.items() if each)
 
 
-def find_gpu(weights: int = 0) -> str:
-    """Imports MLX, and describes a GPU that has room for that many bytes, or raises GpuFailure."""
+def find_gpu(file_size: int = 0) -> str:
+    """Imports MLX, and describes a GPU that has room for such a model, or raises GpuFailure."""
     if problem := why_no_backend():
         raise GpuFailure(f"There is no GPU to use: {problem}.")
     try:
@@ -58,7 +60,7 @@ def find_gpu(weights: int = 0) -> str:
         free = int(facts["free_memory"]) + mx.get_cache_memory()
     else:
         free = int(facts["max_recommended_working_set_size"]) - used
-    if weights and (needed := weights + _HEADROOM) > free:
+    if file_size and (needed := file_size * _GROWTH + _HEADROOM) > free:
         raise GpuFailure(
             f"The GPU has too little memory: the model needs {needed / 1e9:.1f} GB, "
             f"and {max(free, 0) / 1e9:.1f} GB are free."

@@ -16,8 +16,8 @@ from rushlight.engine.runtime.gpu.failures import GpuFailure, Untranslatable
 from rushlight.engine.runtime.scoring import log_softmax
 from rushlight.errors import RushlightError
 
-# The CPU rounds a quantized model's activations to int8 and the GPU does not, so they never agree
-# closely. A wrong kernel is off by whole nats.
+# The CPU rounds a quantized model's activations to int8 and the GPU does not, so they differ a
+# little. A wrong kernel is off by whole nats.
 _MOST_DIVERGENCE = 0.1
 _LEAST_COSINE = 0.98
 

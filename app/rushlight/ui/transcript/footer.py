@@ -129,12 +129,12 @@ def _summary(message: StoredMessage) -> str:
         parts.append("The model gave no answer")
     if dropped := generation.dropped_messages:
         parts.append(f"{counted(dropped, 'earlier message')} left out")
+    if generation.timings.involves_gpu:
+        parts.append(generation.timings.device_name)
     if speed := generation.timings.decode_tokens_per_s:
         parts.append(f"{speed:.0f} tokens/s" if speed >= 10 else f"{speed:.1f} tokens/s")
     if written := len(generation.tokens) + sum(len(each.tokens) for each in message.rounds):
         parts.append(counted(written, "token"))
-    if generation.timings.involves_gpu:
-        parts.append(generation.timings.device_name)
     return "  ·  ".join(filter(None, parts))
 
 
