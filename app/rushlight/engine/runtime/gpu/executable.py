@@ -10,7 +10,7 @@ from rushlight.engine.runtime.gpu.fusion import Fusion
 from rushlight.engine.runtime.gpu.matrices import load_matrix
 from rushlight.engine.runtime.gpu.operations import OPERATIONS, Operation
 from rushlight.engine.runtime.gpu.stored import read_array
-from rushlight.engine.runtime.gpu.stream import set_memory_limits
+from rushlight.engine.runtime.gpu.stream import keep_memory_resident
 from rushlight.engine.runtime.gpu.terms import SOURCES, Term, needed_for
 
 
@@ -20,7 +20,7 @@ class Executable:
     def __init__(
         self, file: ProgramFile, results: Sequence[Term], on_progress: Callable[[float], None]
     ) -> None:
-        set_memory_limits()
+        keep_memory_resident()
         terms = list(needed_for(results))
         varying = [term for term in terms if not term.is_constant]
         constants = _load([term for term in terms if term.is_constant], file, on_progress)

@@ -33,4 +33,4 @@ def number_in(file: ProgramFile, term: Term) -> float | None:
 
 
 def _long_axes(term: Term) -> int:
-    return sum(size > 1 for size in term.shape)
+    return sum(size != 1 for size in term.shape)

@@ -85,6 +85,7 @@ class _MethodReader:
         return MethodTerms(outputs, state, layout, carried)
 
     def _starting(self, place: Placement) -> bytes:
+        require(place.size < 2**31, "it carries more than 2 GB from one call to the next")
         for tensor in self._method.tensors:
             if tensor.placement == place and (stored := self._file.data_of(tensor)):
                 return self._file.read_anywhere(stored)

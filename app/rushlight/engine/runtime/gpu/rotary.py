@@ -65,14 +65,17 @@ class RotaryPatterns:
             return None
         (frequencies, amplitude), start = found
         half = width // 2
-        if frequencies not in (frequencies[:half], 2 * frequencies[:half]) or not all(frequencies):
+        own = frequencies[:half]
+        if len(own) < half or frequencies not in (own, own + own) or not all(own):
             return None
-        if len(frequencies) < half:
+        # The waves have one row for all the heads, which tells the two layouts apart.
+        *_, second, third, _ = 1, *turn.cos.shape
+        tokens_first = third == 1 and (second != 1 or x.shape[1] == 1)
+        if second != 1 and third != 1:
             return None
-        tokens_first = turn.cos.shape[-2] == 1 and turn.cos.shape[-3:-2] == x.shape[1:2]
         if amplitude != 1:
             x = graph.add("multiply", x, graph.add("numbers", (amplitude,)), shape=x.shape)
-        periods = graph.add("periods", frequencies[:half])
+        periods = graph.add("periods", own)
         x = graph.heads_first(x) if tokens_first else x
         turned = graph.add("rope", x, width, interleaved, start, periods, shape=x.shape)
         return graph.heads_first(turned) if tokens_first else turned

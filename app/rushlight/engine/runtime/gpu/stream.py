@@ -17,18 +17,14 @@ from rushlight.engine.runtime.gpu.failures import GpuFailure
 
 _Result = TypeVar("_Result")
 
-_FREED_BYTES_KEPT = 512 << 20
-
 
 def device() -> mx.Device:
     return mx.Device(mx.cpu if os.environ.get("RUSHLIGHT_MLX_DEVICE") == "cpu" else mx.gpu)
 
 
-def set_memory_limits() -> None:
-    # By default MLX keeps all that is freed, an unloaded model's weights included.
-    mx.set_cache_limit(_FREED_BYTES_KEPT)
+def keep_memory_resident() -> None:
+    """macOS may otherwise page the weights out between two tokens."""
     if device().type == mx.gpu and mx.metal.is_available():
-        # macOS may otherwise page weights out between two tokens.
         mx.set_wired_limit(int(mx.device_info()["max_recommended_working_set_size"]))
 
 
