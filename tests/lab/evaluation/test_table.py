@@ -34,9 +34,9 @@ def test_intervals_and_the_paired_test_give_the_textbook_values():
         (ROWS, 0.5, "<b>int4", "the fastest of the 3"),
         (ROWS, 0.001, "float32", "no other variant is near enough"),
         ([FLOAT, INT8, replace(INT4, decode=29)], 0.5, "<b>int4", "the smallest of the fastest"),
-        ([FLOAT, replace(INT8, paired=Paired(20, 10, 0, 10))], 0.1, "float32", "less accurate"),
+        ([FLOAT, replace(INT8, paired=Paired(20, 10, 0, 10))], 0.1, "float32", "than float32"),
         ([FLOAT, replace(INT8, paired=Paired(27, 3, 2, 8))], 0.1, "int8", "the fastest"),
-        ([INT4], 0.1, "", "No variant is near enough"),
+        ([INT4], 0.1, "", "No variant is good enough"),
         ([FLOAT, replace(INT8, kl=None)], 0.1, "", "no advice"),
     ],
 )

@@ -117,7 +117,7 @@ class Evaluation:
             asked=len(model.marks),
             is_reference=own_reference and model is self.models[0],
             bits_per_byte=model.bits_per_byte,
-            paired=self.paired(model) if own_reference else None,
+            paired=self.paired(model),
         )
 
     def _model_as_json(self, model: Measured) -> dict[str, object]:

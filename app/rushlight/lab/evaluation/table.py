@@ -27,7 +27,7 @@ class VariantRow:
     is_reference: bool = False
     bits_per_byte: float | None = None
     paired: Paired | None = None
-    """With the reference first."""
+    """Against the first row."""
 
     @property
     def accuracy(self) -> float | None:
@@ -85,10 +85,10 @@ def recommend(rows: Sequence[VariantRow], max_kl: float = MAX_KL) -> Advice:
     """Of the variants that are as good as the reference, the fastest, or at a tie the smallest."""
     if not any(row.kl is not None for row in rows):
         return Advice("", "No variant has a KL against a reference, so there is no advice.")
-    faults = {row.name: _fault(row, max_kl) for row in rows}
+    faults = {row.name: _fault(row, rows[0].name, max_kl) for row in rows}
     left_out = [f"{name} is out: {fault}." for name, fault in faults.items() if fault]
     if not (good := [row for row in rows if not faults[row.name]]):
-        return Advice("", " ".join(["No variant is near enough to the reference.", *left_out]))
+        return Advice("", " ".join(["No variant is good enough.", *left_out]))
     fastest = max(row.decode or 0 for row in good)
     quick = [row for row in good if (row.decode or 0) >= fastest * (1 - _SPEED_NOISE)]
     best = min(quick, key=lambda row: (row.size, row.divergence))
@@ -116,13 +116,13 @@ def describe_paired(first: str, second: str, paired: Paired) -> str:
     )
 
 
-def _fault(row: VariantRow, max_kl: float) -> str:
+def _fault(row: VariantRow, first: str, max_kl: float) -> str:
     if row.divergence is None:
         return "it has no KL against the reference"
     if row.divergence > max_kl:
         return f"its KL of {row.kl:.4f} is over the limit of {max_kl:g}"
     if row.paired and row.paired.second_is_worse:
-        return f"it is less accurate than the reference (p = {row.paired.p_value:.2g})"
+        return f"it is less accurate than {first} (p = {row.paired.p_value:.2g})"
     return ""
 
 

@@ -47,7 +47,7 @@ class QualityPlot(QWidget):
             return y
 
         for share, text in plot.quality.ticks:
-            y = rule(share, QPen(QColor(colors().hairline)))
+            y = rule(share, QPen(QColor(colors().border)))
             painter.drawText(
                 QRectF(0, y - line / 2, area.left() - _GAP, line), _Align.AlignRight, text
             )
