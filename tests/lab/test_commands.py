@@ -112,7 +112,7 @@ def test_pasted_text_is_judged_as_windows_saves_it_and_its_difference_is_marked(
 @pytest.mark.parametrize(
     ("fields", "flags", "words"),
     [
-        ({"reply": 1}, [], "The record is not valid: Expected `str`, got `int` - at `$.reply`"),
+        ({"reply": 1}, [], "not valid at line 1: Expected `str`, got `int` - at `$.reply`"),
         ({}, [], "Name the model with -m"),
         ({"model": "smollm2-135m"}, [], "is not installed"),
         ({}, ["--seed=1"], "go with --prompt"),

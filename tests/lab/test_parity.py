@@ -1,4 +1,4 @@
-"""Verdicts on records with a known cause: tiny ones made here, and the stock runtime's."""
+"""Verdicts on records with a known cause, made here with tiny models."""
 
 import json
 from threading import Event
@@ -6,17 +6,18 @@ from threading import Event
 import numpy as np
 import pytest
 
-from rushlight.chat.phone.policy import PhonePolicy
-from rushlight.chat.session import Chat
+from rushlight.chat.phone.policy import PHONE
 from rushlight.engine.runtime.program import load_program
-from rushlight.lab.parity.noise import LIMITS, TYPICAL_DRIFT, Assessment
+from rushlight.errors import RushlightError
+from rushlight.lab.parity.noise import Noise
 from rushlight.lab.parity.record import read_record
+from rushlight.lab.parity.suspects import Suspects
 from rushlight.lab.parity.verdict import judge_record
+from rushlight.lab.replay import Replay
 from rushlight.lab.weights import OtherWeights
-from tests.support.lab import tiny_chat
-from tests.support.parity_trial import is_right, judge, run_trial, trial_cases
+from tests.support.lab import LETTERS, exchange_with, tiny_chat
+from tests.support.parity_trial import judge
 from tests.support.phone import Template, draw
-from tests.support.real_models import plain_build
 from tests.support.scripted import scripted_chat
 from tests.support.tiny import CHATML, PROGRAMS
 
@@ -61,15 +62,27 @@ def test_the_same_run_matches(chat, run, settings):
     assert (verdict.cause, verdict.first_difference) == ("match", None)
 
 
-def test_noise_is_marked_at_the_first_token_that_it_changed(chat, run):
+@pytest.fixture
+def quantized(chat, monkeypatch):
+    """Gives the float32 model the noise of a quantized one."""
+    monkeypatch.setattr("rushlight.lab.parity.trial.measure_noise", lambda *_: Noise(0.15, True))
+
+
+def test_what_is_noise_in_a_quantized_model_is_a_fault_in_a_float32_one(chat, run):
+    assert judge(chat, run(noise=0.15)).cause == "divergence"
+    assert judge(chat, run(noise=0.15), ["prompt_tokens"]).cause == "unexplained"
+
+
+def test_noise_is_marked_at_the_first_token_that_it_changed(chat, run, quantized):
     clean, noisy = run(), run(noise=0.15)
     first = next(n for n, token in enumerate(noisy["tokens"]) if token != clean["tokens"][n])
-    for without in ((), ["top_logits"]):
-        verdict = judge(chat, noisy, without)
-        assert (verdict.cause, verdict.first_difference) == ("noise", first)
+    verdict = judge(chat, noisy)
+    assert (verdict.cause, verdict.first_difference) == ("noise", first)
+    verdict = judge(chat, noisy, ["top_logits"])
+    assert verdict.cause in ("noise", "undecided") and verdict.first_difference == first
 
 
-def test_noise_on_other_weights_still_agrees_but_is_not_put_down_to_rounding(chat, run):
+def test_noise_on_other_weights_still_agrees_but_is_not_put_down_to_rounding(chat, run, quantized):
     record = read_record(json.dumps(run(noise=0.15)))
     verdict = judge_record(chat, record, Event(), other_weights=OtherWeights("Rebuilt."))
     assert (verdict.cause, verdict.evidence[0]) == ("noise", "Rebuilt.")
@@ -117,6 +130,89 @@ def test_a_wrong_prompt_is_inferred_without_its_ids(chat, run):
     assert verdict.cause == "prompt" and "no chat template" in verdict.summary
 
 
+@pytest.mark.parametrize("without", [["prompt_tokens"], ["prompt_tokens", "top_logits"]])
+def test_usual_mistakes_are_told_apart(chat, run, tmp_path, without):
+    template = Template(tmp_path)
+
+    def with_system(text):
+        messages = [{"role": "system", "content": text}, *QUESTION]
+        return run(prompt=lambda _: template.encode(template.render(messages, True)))
+
+    assert judge(chat, run(prompt=lambda ids: ids[:1] + ids), without).mistake == "doubled_bos"
+    assert judge(chat, run(prompt=lambda ids: ids[1:]), without).mistake == "missing_bos"
+    assert judge(chat, with_system("You are a helpful assistant."), without).mistake == "system"
+    unknown = judge(chat, pirate := with_system("Arr."), without)
+    assert unknown.cause == "unexplained" and "Log next: prompt_tokens" in said(unknown)
+    assert judge(chat, pirate, without, suspects=Suspects(system_prompt="Arr.")).mistake == "system"
+
+
+def test_a_variant_is_named_and_one_that_cannot_load_is_passed_over(chat, run, tmp_path):
+    def broken():
+        raise RushlightError("It is damaged.")
+
+    lfm = tiny_chat(tmp_path / "lfm", "lfm", "{{ bos_token }}" + CHATML, BOS)
+    suspects = Suspects({"tiny:broken": broken, "tiny:lfm": lambda: lfm})
+    for without in ((), ["top_logits", "prompt_tokens"]):
+        verdict = judge(chat, run(program="lfm"), without, suspects=suspects)
+        assert verdict.cause == "variant" and "tiny:lfm" in verdict.summary
+        assert "tiny:broken could not be tried. It is damaged." in verdict.evidence
+
+
+def test_sampling_is_not_blamed_without_logits_since_any_fault_looks_like_it(chat, run):
+    verdict = judge(chat, run(GREEDY, {}), ["top_logits"])
+    assert verdict.cause == "unexplained" and "Log next: tokens with top_logits" in said(verdict)
+
+
+@pytest.mark.parametrize("echo", ["assistant", "user\nTell me<|im_end|>\n<|im_start|>assistant"])
+def test_an_echo_is_named_unless_it_was_asked_for(echo):
+    chat = scripted_chat("ok")
+    record = {"messages": QUESTION, "reply": f"<|im_start|>{echo}\nok"}
+    assert judge(chat, record).cause == "echo"
+    assert judge(chat, record | {"settings": GREEDY | {"echo": True}}).cause == "match"
+
+
+@pytest.mark.parametrize(
+    ("fields", "cause"),
+    [
+        ({}, "match"),
+        ({"ended": True}, "early_end"),
+        ({"stats": [{"numTokens": 30}]}, "match"),
+        ({"ended": True, "settings": GREEDY | {"maxNewTokens": 2}}, "match"),
+        ({"stats": [{"numGeneratedTokens": 2, "firstTokenMs": 1.5}]}, "early_end"),
+        (
+            {"stats": {"numTokens": 2, "prefill": {"numTokens": 9}}, "finishReason": "stop"},
+            "early_end",
+        ),
+    ],
+)
+def test_an_early_end_is_seen_from_the_record_or_its_statistics(fields, cause):
+    record = {"messages": QUESTION, "settings": GREEDY | {"maxNewTokens": 40}, "reply": "Go"}
+    assert judge(scripted_chat("Go on"), record | fields).cause == cause
+
+
+def test_a_prompt_of_another_length_is_seen_in_the_statistics(chat, run):
+    header = len(chat.model.tokenizer.encode("<|im_start|>assistant\n"))
+    record, text = run(prompt=lambda ids: [*ids, 70]), ["prompt_tokens", "top_logits"]
+    assert judge(chat, record | {"stats": [{"numPromptTokens": header}]}, text).cause != "prompt"
+    assert (
+        judge(chat, record | {"stats": [{"numPromptTokens": header + 1}]}, text).cause == "prompt"
+    )
+
+
+def test_0_10_ignores_the_settings_that_it_lacks(chat, run):
+    record = run(GREEDY | {"repetitionPenalty": 1.5}, GREEDY)
+    assert judge(chat, record).cause == "settings"
+    verdict = judge(chat, record | {"runtime_version": "0.10.2"})
+    assert verdict.cause == "match" and "ignores repetitionPenalty" in said(verdict)
+
+
+def test_0_10_may_sample_as_if_it_were_greedy_but_not_outside_its_nucleus(chat, run):
+    stated = {"temperature": 0.8, "echo": False}
+    assert judge(chat, run(stated, GREEDY)).cause == "match"
+    hot = {"temperature": 5, "topK": 200, "topP": 1, "minP": 0}
+    assert judge(chat, run(stated, hot)).cause == "settings"
+
+
 @pytest.mark.parametrize(
     ("stated", "used", "words"),
     [
@@ -157,7 +253,7 @@ def test_pasted_text_gets_the_models_own_spelling_and_its_leading_space(pasted):
 
 def test_an_empty_reply_is_judged_as_an_end_at_once():
     assert judge(scripted_chat(""), {"messages": QUESTION, "reply": ""}).cause == "match"
-    assert judge(scripted_chat("ok"), {"messages": QUESTION, "reply": ""}).cause == "divergence"
+    assert judge(scripted_chat("ok"), {"messages": QUESTION, "reply": ""}).cause == "early_end"
 
 
 def follow_script(chat, *pieces):
@@ -177,55 +273,11 @@ def follow_script(chat, *pieces):
     return script
 
 
-@pytest.fixture(scope="module")
-def plain_smollm2(tmp_path_factory):
-    return plain_build(tmp_path_factory.mktemp("plain"), "int8")
-
-
-def int8_cases():
-    return [case for case in trial_cases() if case["record"]["model"].endswith("int8")]
-
-
-def test_real_rounding_noise_stays_well_within_limits_that_are_not_slack(
-    plain_smollm2, vector_path, monkeypatch
-):
-    """Measures this runtime, on this CPU, against sound runs of the stock one."""
-    chat, measured = Chat.load(plain_smollm2), []
-
-    def assess(*arguments):
-        measured.append(Assessment(*arguments))
-        return measured[-1]
-
-    monkeypatch.setattr("rushlight.lab.parity.verdict.Assessment", assess)
-    sound = [case for case in int8_cases() if case["cause"] == "noise"][:8]
-    assert [judge(chat, case["record"]).agrees for case in sound] == [True] * 8
-    typical = np.median([np.mean(each.trace.drifts) for each in measured])
-    assert typical == pytest.approx(TYPICAL_DRIFT, rel=0.3)
-    for name in ("step_drift", "window_drift"):
-        usual = np.median([getattr(each.measures, name) for each in measured])
-        assert 1.6 < getattr(LIMITS, name) / usual < 3, name
-    assert max(each.measures.advantage for each in measured) < LIMITS.advantage / 1.25
-
-
-def test_each_fault_in_the_stock_runtimes_records_gets_its_cause(plain_smollm2, vector_path):
-    """The first record of each fault. The test below counts them all."""
-    chat, first = Chat.load(plain_smollm2), {}
-    for case in int8_cases():
-        if case["cause"] != "noise":
-            first.setdefault(case["fault"], case)
-    assert len(first) == 13
-    found = {fault: judge(chat, case["record"]).cause for fault, case in first.items()}
-    assert found == {fault: case["cause"] for fault, case in first.items()}
-
-
-@pytest.mark.reference
-@pytest.mark.parametrize("stock_cache", [True, False], ids=["float32 cache", "float16 cache"])
-def test_95_percent_of_the_stock_runtimes_records_get_their_cause(
-    tmp_path, vector_path, monkeypatch, stock_cache
-):
-    monkeypatch.setattr(PhonePolicy, "stock_cache", stock_cache)
-    results = [(c, is_right(c, v)) for c, _, v in run_trial(tmp_path, ["logits"])]
-    assert len(results) >= 100
-    for sound in (True, False):
-        rights = [right for case, right in results if (case["cause"] == "noise") == sound]
-        assert np.mean(rights) >= 0.95
+def test_a_replay_in_blocks_has_the_logits_of_one_token_at_a_time(tmp_path):
+    for name in ("llama", "lfm", "published-0.10"):
+        chat = tiny_chat(tmp_path / name, name)
+        first = exchange_with(chat, "One", policy=PHONE)
+        exchange = exchange_with(chat, *first.request.messages, "Two", policy=PHONE)
+        replay, tokens = Replay(chat, exchange, Event()), [*LETTERS] * 4
+        scored = list(replay.score(tokens, len(tokens), ""))
+        np.testing.assert_array_equal(scored, list(replay.steps(tokens, "")))

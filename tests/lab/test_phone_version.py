@@ -4,9 +4,11 @@ from threading import Event
 from types import SimpleNamespace
 
 import msgspec
+import numpy as np
 import pytest
 
 from rushlight.chat.phone.policy import PHONE, PHONE_0_10
+from rushlight.chat.phone.stock_sampler import StockSampler
 from rushlight.errors import RushlightError
 from rushlight.history.records import ChatSettings
 from rushlight.lab.parity.exchanges import export_record
@@ -36,3 +38,14 @@ def test_a_reply_is_exported_with_its_version_and_matches(tmp_path):
     record = read_record(export_record(chat, TINY, exchange, Event()).to_json())
     assert record.runtime_version == "0.10"
     assert "same tokens" in judge_record(chat, record, Event()).summary
+
+
+def test_the_first_token_is_the_best_and_the_rest_share_a_draw_within_the_nucleus():
+    # At temperature 0.5 these are shares of 0.54, 0.30, 0.14 and 0.02, so top-p drops the last.
+    logits, counts = np.log(np.float32([0.3, 0.4, 0.08, 0.2])), np.zeros(4)
+    for second in range(1_700_000_000, 1_700_000_400):
+        sampler = StockSampler(0.5, second, 0, 4)
+        first, *rest = (sampler.sample(logits.copy()) for _ in range(4))
+        assert first == 1 and len(set(rest)) == 1
+        counts[rest[0]] += 1
+    assert counts[2] == 0 and counts / 400 == pytest.approx([0.31, 0.55, 0, 0.14], abs=0.06)

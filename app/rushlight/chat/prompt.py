@@ -34,6 +34,8 @@ class Prompt:
     """Where `tokens` still waits for the ids of a picture or a clip."""
     unseen: tuple[Attachment, ...] = ()
     discarded: tuple[DiscardedSpan, ...] = ()
+    header_length: int = 0
+    """Under Match phone, how many characters at the end of `text` open the reply."""
 
     def with_last_slot(self, ids: Sequence[int]) -> "Prompt":
         """Fills that slot. A clip's mask may leave it fewer rows than were kept for it."""

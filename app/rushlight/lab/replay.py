@@ -24,6 +24,8 @@ from rushlight.history.records import Generation
 OnProgress = Callable[[str, int, int], None]
 """Takes what is being done, how much of it is done, and how much there is."""
 
+_SCORED_AT_ONCE = 48
+
 
 def no_progress(stage: str, done: int, total: int) -> None:
     pass
@@ -112,6 +114,29 @@ class Replay:
             yield self.logits_after(tokens[:index])
             self._on_progress(stage, index + 1, len(tokens))
 
+    def score(self, tokens: Sequence[int], steps: int, stage: str) -> Iterator[Logits]:
+        """The logits after the prompt and then after each of `tokens`, `steps` in all.
+
+        They are those of `logits_after`, at prefill speed where the file allows that.
+        """
+        self.require_fit(tokens)
+        runner, fed = self.runner, tokens[: steps - 1]
+        head = None if runner.program.depends_on_chunks else runner.program.head
+        self._read = None
+        yield self.logits_after([])
+        for start in range(0, len(fed), _SCORED_AT_ONCE if head else 1):
+            if head is None:
+                yield self.logits_after(fed[: start + 1])
+            else:
+                self._read, before = None, 0
+                for done in runner.prefill(fed[start : start + _SCORED_AT_ONCE], self._cancel):
+                    for block in head.logits(range(done - before)):
+                        yield from map(self._checked, block)
+                    before = done
+                if self._cancel.is_set():
+                    raise Cancelled
+            self._on_progress(stage, len(runner.tokens) - len(self.prompt.tokens) + 1, steps)
+
     def require_fit(self, tokens: Sequence[int]) -> None:
         size, context = self.model.tokenizer.size, self.model.contract.context
         if unknown := [token for token in tokens if not 0 <= token < size]:
@@ -140,7 +165,10 @@ class Replay:
                     self._on_progress("Reading the prompt", done, prefill.total)
         if self._cancel.is_set():
             raise Cancelled
-        logits = runner.logits[: self.model.tokenizer.size].copy()
+        return self._checked(runner.logits)
+
+    def _checked(self, row: Logits) -> Logits:
+        logits = row[: self.model.tokenizer.size].copy()
         if not np.isfinite(logits.max()):
             raise RushlightError("The model gave logits that are NaN or infinite.")
         return logits

@@ -49,7 +49,8 @@ class PhonePromptBuilder(PromptBuilder):
             for span in session.discarded
         )
         unseen = self._splicer.unseen(messages)
-        return Prompt(session.text + opening, tokens, 0, session.slots, unseen, discarded)
+        text = session.text + opening
+        return Prompt(text, tokens, 0, session.slots, unseen, discarded, len(opening))
 
     def _with_phone_pictures(self, message: Message) -> Message:
         if not self._image or not message.attachments:

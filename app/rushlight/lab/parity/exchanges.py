@@ -24,13 +24,12 @@ from rushlight.lab.parity.record import (
     TopLogits,
 )
 from rushlight.lab.parity.settings import policy_of, sampling_of
+from rushlight.lab.parity.trace import TOP_LOGITS
 from rushlight.lab.replay import Exchange, OnProgress, Replay, no_progress
 from rushlight.lab.weights import Noted, OtherWeights, other_weights, weights_differ
 from rushlight.media.attach import attach_bytes
 from rushlight.media.attachment import Attachment
 from rushlight.models.library import InstalledModel
-
-_TOP_LOGITS = 5
 
 
 def export_record(
@@ -103,7 +102,7 @@ def _top_logits(replay: Replay) -> tuple[TopLogits, ...]:
     return tuple(
         tuple(
             (token, round(float(logits[token]), 4))
-            for token in likeliest_tokens(logits, _TOP_LOGITS)
+            for token in likeliest_tokens(logits, TOP_LOGITS)
         )
         for logits in replay.steps(replay.written, "Replaying the reply")
     )

@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from rushlight.chat.phone.policy import PHONE
 from rushlight.chat.phone.sampler import uniform_draws
 from rushlight.chat.policy import Policy
 from rushlight.engine.sampling import SamplingOptions
@@ -14,7 +13,7 @@ from rushlight.lab.parity.trace import Trace
 
 Floats = NDArray[np.floating[Any]]
 
-_NOISY_COPIES = 48
+_NOISY_COPIES = 64
 # Some steps are far noisier than others, so each copy has a scale of its own.
 _SPREAD_OF_SCALES = 0.5
 # Even with the right seed, noise beyond what the copies show may move a draw.
@@ -35,7 +34,7 @@ class Fit:
 
 def draws(policy: Policy, seed: int, steps: int) -> Floats:
     """The uniform number that each step's token is drawn with, unless XTC has used it."""
-    if policy == PHONE:
+    if policy.matches_phone:
         return np.array([uniform_draws(seed, step)[0] for step in range(steps)])
     halves = np.random.RandomState(seed).randint(2**32, size=(steps, 2), dtype=np.uint32)
     return halves[:, 1] * 2.0**-32

@@ -1,113 +1,79 @@
-"""What counts as rounding noise. `python -m tests.reference.parity calibrate` measures it."""
+"""How far rounding moves the logits of the model in hand.
 
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
-from functools import cached_property
+A quantized model rounds each layer's input to 8 bits, so the least change to its arithmetic rounds
+other values up and down, as another runtime's does. The change here is the precision of the cache.
+"""
+
+from dataclasses import dataclass
+from threading import Event
 
 import numpy as np
-from numpy.typing import NDArray
 
-from rushlight.engine.sampling import SamplingOptions
-from rushlight.lab.parity.likelihood import Fit, Floats, NoisySteps, with_penalty
-from rushlight.lab.parity.trace import Trace
+from rushlight.chat.session import Chat
+from rushlight.lab.parity.trace import Trace, drift
+from rushlight.lab.replay import Exchange, OnProgress, Replay
 
 WINDOW = 8
-TYPICAL_DRIFT = 0.25
+# As multiples of the typical drift: the most at one step, over `WINDOW` steps, and over a reply.
+_STEP_LIMIT, _WINDOW_LIMIT, _MEAN_LIMIT = 25.0, 2.8, 1.4
+# A rare step of a sound run drifts ten times as far as the rest, so in a mean it counts as this.
+_MOST_WEIGHT = 6.0
+# The mean of a few steps is itself uncertain, by this much over the root of their number.
+_MEAN_SPREAD = 2.0
+_MOST_STEPS = 96
+# A record's logits may be rounded.
+LEAST_DRIFT = 0.005
+# SmolLM2-135M's, the largest seen. For a quantized file whose cache has only one precision.
+_ASSUMED_DRIFT = 0.25
+# Sums in 16 bits are out by a few of their last places.
+_BFLOAT16_DRIFT, _FLOAT16_DRIFT = 0.15, 0.03
 
 
 @dataclass(frozen=True)
-class Measures:
-    step_drift: float
-    """The largest distance between the recorded top logits and ours at one step."""
-    window_drift: float
-    """The largest mean of that over `WINDOW` steps."""
-    advantage: float
-    """By how many nats other settings explain the tokens better than the stated ones."""
+class Noise:
+    drift: float
+    """The typical distance between two sound runs' top logits."""
+    is_measured: bool
+
+    def first_beyond(self, drifts: list[float]) -> int | None:
+        """The step by which `drifts` have left the noise."""
+        if not drifts:
+            return None
+        sizes = np.array(drifts) / self.drift
+        weights = np.minimum(sizes, _MOST_WEIGHT)
+        windows = np.convolve(weights, np.ones(WINDOW))[: len(sizes)] / WINDOW
+        if (far := (sizes > _STEP_LIMIT) | (windows > _WINDOW_LIMIT)).any():
+            return int(far.argmax())
+        too_large = weights.mean() > _MEAN_LIMIT + _MEAN_SPREAD / len(sizes) ** 0.5
+        return len(sizes) - 1 if too_large else None
 
 
-LIMITS = Measures(step_drift=1.25, window_drift=0.7, advantage=7.0)
-
-_TEMPERATURES = (0.0, 0.2, 0.5, 0.8, 1.2)
-_PENALTIES = (1.0, 1.1, 1.3)
-# A record's logits may be rounded.
-_LEAST_DRIFT = 0.005
-_SCALE_MARGIN = 1.5
-
-
-class Assessment:
-    """A trace, measured against the settings that its record states."""
-
-    def __init__(self, trace: Trace, options: SamplingOptions, draws: Floats | None) -> None:
-        self.trace, self._options, self._draws = trace, options, draws
-        self._logits = np.array(trace.penalized)
-        # Where the recorded logits are closer to ours than usual, less counts as noise.
-        seen = (
-            _SCALE_MARGIN * np.mean(trace.drifts) if len(trace.drifts) >= WINDOW else TYPICAL_DRIFT
-        )
-        self._scale = float(np.clip(seen, _LEAST_DRIFT, TYPICAL_DRIFT))
-        self._noisy = NoisySteps(self._logits, self._scale)
-        self.stated = self._noisy.fit(options, draws)
-        self.shortfalls = NoisySteps(self._logits, 0).shortfalls(options)
-
-    @cached_property
-    def window_drifts(self) -> Floats:
-        """For each step, over the window that ends there. Steps before the first count as 0."""
-        drifts = self.trace.drifts
-        return np.convolve(drifts or [0], np.ones(WINDOW))[: len(drifts)] / WINDOW
-
-    @cached_property
-    def best_other(self) -> tuple[Fit, str]:
-        """The best fit of other settings, and how they differ from the stated ones."""
-        return min(self._others(), key=lambda other: other[0].surprise)
-
-    @cached_property
-    def measures(self) -> Measures:
-        return Measures(
-            step_drift=max(self.trace.drifts, default=0),
-            window_drift=float(self.window_drifts.max(initial=0)),
-            advantage=self.stated.surprise - self.best_other[0].surprise,
-        )
-
-    @property
-    def first_drifted(self) -> int | None:
-        """The first step whose drift is beyond the noise limits."""
-        far = np.array(self.trace.drifts) > LIMITS.step_drift
-        return _first(far | (self.window_drifts > LIMITS.window_drift))
-
-    @property
-    def shortfall_limit(self) -> float:
-        return LIMITS.step_drift * min(1, 3 * self._scale / TYPICAL_DRIFT)
-
-    @property
-    def first_out_of_reach(self) -> int | None:
-        """The first token that the stated settings could not give, even with noise."""
-        # Top-p's edge can jump past a token that lies far below, which the noisy copies show.
-        return _first((self.stated.probabilities == 0) & (self.shortfalls > self.shortfall_limit))
-
-    @property
-    def is_noise(self) -> bool:
-        within = self.first_drifted is None and self.first_out_of_reach is None
-        return within and self.measures.advantage <= LIMITS.advantage
-
-    def _others(self) -> Iterator[tuple[Fit, str]]:
-        stated, draws = self._options, self._draws
-        unfiltered = replace(stated, top_k=0, top_p=1, min_p=0)
-        others = {
-            **{f"temperature {t:g}": replace(stated, temperature=t) for t in _TEMPERATURES},
-            "the sampler's default settings": SamplingOptions(),
-            "no top-k, top-p or min-p": unfiltered,
-            "temperature 1 and no filters": replace(unfiltered, temperature=1),
-        }
-        if draws is not None:
-            yield self._noisy.fit(stated, None), "another seed"
-        for name, options in others.items():
-            yield self._noisy.fit(options, draws), name
-            if draws is not None:
-                yield self._noisy.fit(options, None), f"{name}, with another seed"
-        for penalty in _PENALTIES:
-            steps = NoisySteps(with_penalty(self.trace, penalty), self._scale)
-            yield steps.fit(stated, draws), f"a repetition penalty of {penalty:g}"
+def measure_noise(
+    chat: Chat, exchange: Exchange, trace: Trace, cancel: Event, on_progress: OnProgress
+) -> Noise:
+    """`trace` is of `exchange` on `chat`."""
+    if not chat.runner.program.is_quantized:
+        return Noise(_drift_of_floats(trace), is_measured=False)
+    twin = chat.fork()
+    twin.runner.before_call, twin.runner.saved = chat.runner.before_call, None
+    try:
+        twin.stay_exact()
+        replay = Replay(twin, exchange, cancel, on_progress)
+        twin.runner.keep_as_stock(not exchange.request.policy.stock_cache)
+        rows = replay.score(trace.tokens, min(len(trace.tokens), _MOST_STEPS), "Measuring noise")
+        drifts = [drift(logits, top) for logits, top in zip(rows, trace.tops, strict=False)]
+    finally:
+        twin.close()
+    if np.mean(drifts) < LEAST_DRIFT:
+        return Noise(_ASSUMED_DRIFT, is_measured=False)
+    # Too little would turn noise into a fault, so a few steps count for more.
+    return Noise(float(np.mean(drifts)) * (1 + 1 / len(drifts)), is_measured=True)
 
 
-def _first(flags: NDArray[np.bool_]) -> int | None:
-    return int(flags.argmax()) if flags.any() else None
+def _drift_of_floats(trace: Trace) -> float:
+    """By the precision that the logits show."""
+    logits = np.array([[logit for _, logit in top] for top in trace.tops], np.float32)
+    bits = np.bitwise_or.reduce(logits.view(np.uint32), axis=None)
+    if not bits & 0xFFFF:
+        return _BFLOAT16_DRIFT
+    return LEAST_DRIFT if bits & 0x1FFF else _FLOAT16_DRIFT

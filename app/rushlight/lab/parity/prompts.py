@@ -1,15 +1,12 @@
-"""How another prompt differs from ours, and the wrong prompts that are worth trying."""
+"""How another prompt differs from ours, and a reply that echoes it."""
 
 import json
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from threading import Event
 
 from rushlight.chat.prompt import Prompt
-from rushlight.chat.session import Chat
 from rushlight.engine.model import LanguageModel
-from rushlight.errors import RushlightError
-from rushlight.lab.replay import Exchange, Replay
+from rushlight.engine.tokenizer import Tokenizer
 from rushlight.lab.tokens import MEDIA_ID
 
 _EXCERPT = 40
@@ -35,9 +32,9 @@ def prompt_difference(
         f"The prompts part at token {at + 1}: the record has {theirs[at : at + 4]} of "
         f"{len(theirs):,} tokens, and this runtime {ours[at : at + 4]} of {len(ours):,}."
     )
-    for name, tokens in _with_wrong_bos(model, ours):
+    for _, name, tokens in with_wrong_bos(model, ours):
         if tokens == theirs:
-            return [name, place]
+            return [" is ".join(name.rsplit(" ", 1)), place]
     here, there = (model.tokenizer.decode([t for t in ids if t >= 0]) for ids in (ours, theirs))
     if here == there and ours.count(MEDIA_ID) != theirs.count(MEDIA_ID):
         return ["a picture or a clip takes another number of positions", place]
@@ -60,21 +57,25 @@ def with_tokens(prompt: Prompt, tokens: Sequence[int]) -> Prompt:
     return replace(prompt, tokens=list(tokens), discarded=tuple(moved))
 
 
-def usual_mistakes(
-    chat: Chat, exchange: Exchange, prompt: Prompt, cancel: Event
-) -> Iterator[tuple[str, Prompt]]:
-    model, request = chat.model, exchange.request
-    for name, tokens in _with_wrong_bos(model, prompt.tokens):
-        yield name, with_tokens(prompt, tokens)
-    if bare := model.tokenizer.encode(request.messages[-2].content):
-        yield "no chat template was applied", with_tokens(prompt, bare)
-    if request.messages[0].role == "system":
-        shorter = Exchange(replace(request, messages=request.messages[1:]))
-        try:
-            yield "the system prompt was left out", Replay(chat, shorter, cancel).prompt
-        except RushlightError:
-            if cancel.is_set():
-                raise
+def header_of(prompt: Prompt) -> str:
+    """The end of a phone's prompt that opens the reply. Empty for any other prompt."""
+    return prompt.text[len(prompt.text) - prompt.header_length :]
+
+
+def split_echo(
+    reply: str, ids: Sequence[int] | None, prompt: Prompt, tokenizer: Tokenizer
+) -> tuple[str, str, tuple[int, ...] | None]:
+    """The start of `reply` that repeats the prompt or its header, the rest, and the rest's ids."""
+    kept = None if ids is None else tuple(ids)
+    for echo in filter(str.strip, (prompt.text.lstrip(), header_of(prompt).lstrip())):
+        # An app may have trimmed a reply that is all echo.
+        if not (reply.lstrip().startswith(echo) or reply.strip() == echo.strip()):
+            continue
+        echoed = tuple(tokenizer.encode(echo))
+        if kept is not None and kept[: len(echoed)] == echoed:
+            return "", reply, kept  # The ids say that the model wrote it.
+        return echo, reply.lstrip()[len(echo) :], kept
+    return "", reply, kept
 
 
 def shared_length(first: Sequence[object], second: Sequence[object]) -> int:
@@ -82,12 +83,13 @@ def shared_length(first: Sequence[object], second: Sequence[object]) -> int:
     return next((index for index, (a, b) in pairs if a != b), min(len(first), len(second)))
 
 
-def _with_wrong_bos(model: LanguageModel, tokens: list[int]) -> Iterator[tuple[str, list[int]]]:
+def with_wrong_bos(model: LanguageModel, tokens: list[int]) -> Iterator[tuple[str, str, list[int]]]:
+    """The kind of each slip, its name, and the prompt that it gives."""
     text = model.config.bos_token
     if not text or (bos := model.tokenizer.id_of(text)) is None:
         return
     if tokens[0] == bos and len(tokens) > 1:
-        yield f"the BOS token {text} is missing", tokens[1:]
-        yield f"the BOS token {text} is doubled", [bos, *tokens]
+        yield "missing_bos", f"the BOS token {text} missing", tokens[1:]
+        yield "doubled_bos", f"the BOS token {text} doubled", [bos, *tokens]
     else:
-        yield f"a BOS token {text} was put before it", [bos, *tokens]
+        yield "added_bos", f"a BOS token {text} added", [bos, *tokens]

@@ -1,15 +1,17 @@
-"""The record of a run: the JSON that docs/lab.md describes."""
+"""The record of a run: the JSON that docs/parity.md describes."""
 
 import json
+import re
 from typing import Annotated, Any, Literal
 
 import msgspec
 
 from rushlight.chat.messages import MAX_MESSAGE_CHARACTERS, Outcome
-from rushlight.chat.policy import Runtime
+from rushlight.chat.policy import PhoneVersion, Runtime
 from rushlight.chat.tools.tool import ToolCall
 from rushlight.engine.constraints.formats import FormatKind
 from rushlight.errors import RushlightError
+from rushlight.lab.parity.json_lines import line_of
 
 FORMAT = 1
 MAX_RECORD_CHARACTERS = 50_000_000
@@ -19,7 +21,17 @@ PromptId = Annotated[int, msgspec.Meta(ge=-1, lt=2**31)]
 Logit = Annotated[float, msgspec.Meta(ge=-1e9, le=1e9)]
 TopLogits = Annotated[tuple[tuple[TokenId, Logit], ...], msgspec.Meta(min_length=2)]
 RuntimeVersion = Annotated[str, msgspec.Meta(max_length=100)]
+_VERSION = re.compile(r"[v^~]?(0\.1[01])(?:[.-].*)?")
+_PLACE = re.compile(r"`(\$[^`]*)`")
+_UNKNOWN_FIELD = re.compile(r"unknown field `([^`]*)`")
 Sha256 = Annotated[str, msgspec.Meta(pattern=r"\A[0-9a-f]{64}\Z")]
+
+
+class InvalidRecord(RushlightError):
+    """Its message ends with the path of the value, as msgspec's do."""
+
+    def __init__(self, cause: str, path: str) -> None:
+        super().__init__(f"{cause.removesuffix('.')} - at `$.{path}`.")
 
 
 class _Part(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
@@ -75,6 +87,16 @@ class RecordedFormat(_Part, frozen=True):
     choices: tuple[str, ...] = ()
 
 
+class RecordedStats(msgspec.Struct, frozen=True):
+    """The phone's `LLMGenerationStats`. Its times and speeds are passed over."""
+
+    prompt_tokens: TokenId | None = msgspec.field(default=None, name="numPromptTokens")
+    later_tokens: TokenId | None = msgspec.field(default=None, name="numGeneratedTokens")
+    """0.10's count: without the first token, and with the end token."""
+    tokens: TokenId | None = msgspec.field(default=None, name="numTokens")
+    """0.11's count, without the end token."""
+
+
 class Record(_Part, frozen=True, kw_only=True):
     format: Literal[1] | None = None
     model: str = ""
@@ -94,6 +116,15 @@ class Record(_Part, frozen=True, kw_only=True):
     prompt_tokens: Annotated[tuple[PromptId, ...], msgspec.Meta(min_length=1)] | None = None
     tokens: tuple[TokenId, ...] | None = None
     top_logits: tuple[TopLogits, ...] | None = None
+    stats: tuple[RecordedStats, ...] | RecordedStats | None = None
+    finish_reason: str | None = msgspec.field(default=None, name="finishReason")
+    """Says nothing: the phone gives `stop` at the limit too."""
+
+    @property
+    def last_stats(self) -> RecordedStats | None:
+        if isinstance(self.stats, tuple):
+            return self.stats[-1] if self.stats else None
+        return self.stats
 
     def to_json(self) -> str:
         """A field a line."""
@@ -108,8 +139,9 @@ def read_record(text: str, source: str = "The record") -> Record:
         raise RushlightError(
             f"{source} is too long: the limit is {MAX_RECORD_CHARACTERS:,} characters."
         )
+    text = text.removeprefix("\ufeff")
     try:
-        fields = json.loads(text.removeprefix("\ufeff"), object_pairs_hook=_without_repeats)
+        fields = json.loads(text, object_pairs_hook=_without_repeats)
         json.dumps(fields, ensure_ascii=False).encode()
         version = fields.get("format") if isinstance(fields, dict) else None
         if isinstance(version, int) and version > FORMAT:
@@ -123,11 +155,35 @@ def read_record(text: str, source: str = "The record") -> Record:
         raise RushlightError(f"{source} has a \\u escape that is half a character.") from None
     except RecursionError:
         raise RushlightError(f"{source} is nested too deeply.") from None
-    except (msgspec.ValidationError, ValueError) as error:
+    except (msgspec.ValidationError, InvalidRecord) as error:
+        raise located(error, text, source) from error
+    except ValueError as error:
         raise RushlightError(f"{source} is not valid: {error}.") from error
 
 
-def pasted_record(prompt: str, reply: str, system: str = "") -> Record:
+def located(error: Exception, text: str, source: str) -> RushlightError:
+    """`error` ends with a path into `text`, unless it is about the whole."""
+    cause = str(error).removesuffix(".")
+    path = ["$", *_PLACE.findall(cause)][-1]
+    if unknown := _UNKNOWN_FIELD.search(cause):
+        path += f".{unknown[1]}"
+    line = line_of(text.removeprefix("\ufeff"), path)
+    return RushlightError(f"{source} is not valid at line {line}: {cause}.")
+
+
+def phone_version(record: Record) -> PhoneVersion:
+    """As stated, or else 0.10 if the record has what only that release gives and takes."""
+    if stated := _VERSION.fullmatch(record.runtime_version or ""):
+        return "0.10" if stated[1] == "0.10" else "0.11"
+    names, stats = set(record.settings or ()), record.last_stats
+    counted = stats and (stats.prompt_tokens, stats.later_tokens) != (None, None)
+    echoes = "echo" in names and names <= {"echo", "ignoreEos", "maxNewTokens", "temperature"}
+    return "0.10" if counted or echoes else "0.11"
+
+
+def pasted_record(
+    prompt: str, reply: str, system: str = "", version: PhoneVersion | None = None
+) -> Record:
     """One question on a phone, with the model's own settings there."""
     if not prompt.strip():
         raise RushlightError("The prompt is empty.")
@@ -136,7 +192,8 @@ def pasted_record(prompt: str, reply: str, system: str = "") -> Record:
             f"The reply is too long: the limit is {MAX_MESSAGE_CHARACTERS:,} characters."
         )
     opening = [RecordedMessage("system", system)] if system.strip() else []
-    return Record(messages=(*opening, RecordedMessage("user", prompt)), reply=reply.strip())
+    messages = (*opening, RecordedMessage("user", prompt))
+    return Record(runtime_version=version, messages=messages, reply=reply.strip())
 
 
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
@@ -150,10 +207,13 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 
 def _checked(record: Record) -> Record:
     if not record.messages or record.messages[-1].role != "user":
-        raise ValueError("The last message must be the user's question - at `$.messages`")
+        last = f"[{len(record.messages) - 1}]" if record.messages else ""
+        raise InvalidRecord("The last message must be the user's question", f"messages{last}")
+    if record.runtime_version is not None and not _VERSION.fullmatch(record.runtime_version):
+        raise InvalidRecord("The release must be 0.10 or 0.11", "runtime_version")
     if record.top_logits is not None:
         if record.tokens is None:
-            raise ValueError("Top logits need `tokens` - at `$.top_logits`")
+            raise InvalidRecord("Top logits need `tokens`", "top_logits")
         if (steps := len(record.top_logits)) > (count := len(record.tokens)) + 1:
-            raise ValueError(f"There are {steps} steps for {count} tokens - at `$.top_logits`")
+            raise InvalidRecord(f"There are {steps} steps for {count} tokens", "top_logits")
     return record
