@@ -188,6 +188,7 @@ def test_bench_reports_what_the_context_allows(tiny, rushlight):
     figures = json.loads(rushlight("bench", "-m", "tiny", "--json").stdout)
     assert (figures.pop("prefill_2048"), figures.pop("decode_2048")) == (None, None)
     assert 0 <= (figures.pop("draft_acceptance") or 0) <= 1
+    assert figures.pop("device") == "cpu"
     assert set(figures) == {
         *("load_s", "prefill_512", "decode_0", "peak_rss_mb"),
         *("rewrite_without_drafts", "rewrite_with_drafts", "call_cost_6", "call_cost_16"),

@@ -171,7 +171,7 @@ def test_waiting_does_not_shrink_the_chunks(monkeypatch):
     (runner,), waits = runners_of("llama", 1, None), []
     runner.before_call = lambda: waits.append(60)
     monkeypatch.setattr(
-        runner_module, "perf_counter", lambda: sum(waits) + len(runner.tokens) / 550
+        runner_module, "perf_counter", lambda: sum(waits) + len(runner.tokens) / 110
     )
     assert list(runner.prefill(text(200), NEVER))[:3] == [32, 80, 128]
 
