@@ -21,7 +21,6 @@ _SURELY_FULL_CHARACTERS = 4000
 _LAID_OUT_AT_ONCE_CHARACTERS = 100_000
 # Qt measures all the rest of a word again for each line that it is broken over.
 _VERY_LONG_WORD = re.compile(r"(?<!\S)\S{5000}")
-_NEWLINES = str.maketrans("\u2028\u2029", "\n\n")
 
 
 def gap_between(first: str, second: str) -> str:
@@ -66,7 +65,7 @@ class TextInput(QTextEdit):
 
     def text(self) -> str:
         # `toPlainText` would turn non-breaking spaces into ordinary ones.
-        return self.document().toRawText().translate(_NEWLINES)
+        return self.document().toRawText().replace("\u2028", "\n").replace("\u2029", "\n")
 
     def set_text(self, text: str) -> None:
         if text != self.text():
