@@ -1,5 +1,8 @@
+import sys
+
 import pytest
 
+from rushlight.cli.main import main
 from rushlight.models.store.records import ImportRequest
 from tests.models.shelf import hub, library, program  # noqa: F401
 from tests.support.tiny import write_model
@@ -24,3 +27,15 @@ def write_suite(tmp_path):
         return path
 
     return write
+
+
+@pytest.fixture
+def sweep(monkeypatch, capsys, tmp_path):
+    def run(*arguments):
+        monkeypatch.setattr(sys, "argv", ["rushlight", "sweep", *map(str, arguments)])
+        with pytest.raises(SystemExit) as ending:
+            main()
+        return ending.value.code, *capsys.readouterr()
+
+    monkeypatch.chdir(tmp_path)
+    return run

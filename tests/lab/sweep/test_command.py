@@ -1,27 +1,12 @@
 """`rushlight sweep`: its streams and its exit status."""
 
-import sys
-
 import pytest
 
-from rushlight.cli.main import main
 from rushlight.lab.sweep import running
 from rushlight.lab.sweep.results import read_run
 from tests.support.lab import note_a_rebuild
 
 END_IDS = 'id = "end-ids"\nkind = "end-ids"'
-
-
-@pytest.fixture
-def sweep(monkeypatch, capsys, tmp_path):
-    def run(*arguments):
-        monkeypatch.setattr(sys, "argv", ["rushlight", "sweep", *map(str, arguments)])
-        with pytest.raises(SystemExit) as ending:
-            main()
-        return ending.value.code, *capsys.readouterr()
-
-    monkeypatch.chdir(tmp_path)
-    return run
 
 
 def test_shards_merge_into_one_verdict(sweep, add_model, write_suite, tmp_path):
@@ -91,6 +76,12 @@ def test_ctrl_c_keeps_the_results_and_says_how_to_go_on(sweep, add_model, monkey
         (["--suite", "gone.toml"], "gone.toml is missing"),
         (["--baseline", "gone"], "gone is missing"),
         (["--check", "logit"], "no check 'logit'"),
+        (["--fail-on", "regressions"], "needs a --baseline"),
+        (["--tolerance", "speed=5"], "needs --fail-on regressions"),
+        (["--tolerance", "speed=-5"], "such as speed=20"),
+        (["--as", "smollm2-135m"], "no path was given"),
+        (["gone/model.pte"], "does not exist"),
+        (["--quick", "--check", "speed"], "leaves none"),
         (["smollm2-135m"], "Add --download"),
     ],
 )

@@ -10,7 +10,7 @@ from tests.lab.sweep.pupil import pupil
 from tests.support.prompt_cases import PublishedTemplates
 
 TEMPLATES = PublishedTemplates()
-END_IDS, BOS = load_suite().only(["end-ids", "bos"]).checks
+END_IDS, BOS, TEMPLATE = load_suite().only(["end-ids", "bos", "template"]).checks
 TURN_ENDS = {
     "llama": "<|eot_id|>",
     "phi": "<|end|>",
@@ -25,7 +25,8 @@ REASONING = ("qwen-3", "lfm-2.5-2.6b", "bielik", "gemma")
 def test_the_turn_end_the_bos_and_reasoning_are_found(tmp_path, name):
     template, bos, _ = TEMPLATES[name]
     end = TURN_ENDS.get(name.partition("-")[0], "<|im_end|>")
-    added = sorted({end, bos or end, *re.findall(r"<\|\w+\|?>", template)})
+    # Phi's template puts its role tokens together from pieces.
+    added = sorted({end, bos or end, "<|user|>", *re.findall(r"<\|\w+\|?>", template)})
 
     def model(template=template, **fault):
         options = {"bos": bos, "added": added, "family": name, "listing": {"reasoning": False}}
@@ -35,6 +36,7 @@ def test_the_turn_end_the_bos_and_reasoning_are_found(tmp_path, name):
     assert judge(sound, END_IDS, {}).status == "pass"
     assert f"ends with {end!r}" in judge(model(contract={"end_ids": (0,)}), END_IDS, {}).message
     assert judge(sound, BOS, {}).status == ("skip" if name.startswith(WITHOUT_BOS) else "pass")
+    assert (cell := judge(sound, TEMPLATE, {})).status == "pass", cell.message
     assert sound.reasons == name.startswith(REASONING)
     if name in BOS.families and "bos_token" in template:
         assert judge(model(template.replace("bos_token", "''")), BOS, {}).status == "fail"

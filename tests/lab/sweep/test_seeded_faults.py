@@ -12,6 +12,7 @@ from tokenizers import Tokenizer, processors
 from rushlight.chat import model_pass
 from rushlight.chat.model_pass import ModelPass
 from rushlight.chat.session import Chat
+from rushlight.engine.runtime.read_ahead import ReadAhead
 from rushlight.engine.runtime.runner import SequenceRunner
 from rushlight.lab import bench
 from rushlight.lab.sweep.comparing import compare_variants
@@ -26,10 +27,15 @@ from tests.support.tiny import CHATML, write_model
 SUITE = load_suite()
 CHECKS = {check.id: check for check in SUITE.checks}
 OF_THEIR_OWN = {"variants", "image", "audio", "speed", "memory"}
+# These read real files, in test_gate.py and test_planted.py.
+OF_THEIR_OWN |= {"phone", "weights", "context", "text", "reference", "siblings"}
 PRINTS_TOOLS = "{{ tools or '' }}" + TEMPLATE
 
 
 def run(subject, check_id, **changes):
+    """Every answer is required of the pupil, unless `changes` says otherwise."""
+    if hasattr(CHECKS[check_id], "required_of"):
+        changes = {"required_of": ("pupil",)} | changes
     return judge(subject, msgspec.structs.replace(CHECKS[check_id], **changes), SUITE.attachments)
 
 
@@ -78,6 +84,10 @@ FAULTS = [
     ("bos", {"template": "{{ bos_token }}" + TEMPLATE}, "twice"),
     ("bos", {"template": "\n " + TEMPLATE}, f"not {BOS}"),
     ("bos", {"bos": None}, "tokenizer_config.json has none"),
+    ("special-tokens", {"contract": {"end_ids": (0,)}}, "<|im_end|>, is not among"),
+    ("template", {"template": TEMPLATE.replace("im_start", "start")}, "prints <|start|>, which"),
+    ("template", {"template": TEMPLATE.replace("in messages", "in messages[1:]")}, "leaves out"),
+    ("template", {"template": TEMPLATE.replace("add_generation_prompt", "0")}, "open the reply"),
     ("logits", {"spoil": lambda logits, _: logits * 0}, "After the prompt, the logits are flat"),
     ("logits", {"spoil": nan_in_decode}, "After token 1 of the reply, 1 of"),
     ("fact-capital", says(France="Parisian cheese."), "lacks “Paris”"),
@@ -223,6 +233,7 @@ def test_an_encoder_that_gives_nothing(tmp_path, monkeypatch, check_id, word):
         contract = vars(subject.model.contract)
         runner.program = Pupil(subject.model.tokenizer, {"in this": answer}, None, contract)
         runner.program.media = media
+        runner._ahead = ReadAhead(runner.program, runner.chunk)
         if blind:
             encode = media.encoders.encode
 
@@ -235,7 +246,7 @@ def test_an_encoder_that_gives_nothing(tmp_path, monkeypatch, check_id, word):
         return run(subject, check_id)
 
     sound = perceiving(blind=False)
-    assert sound.status == "pass" and "rows of media]" in sound.exchanges[0].prompt
+    assert sound.status == "pass" and "rows of media]" in sound.exchanges[0].prompt, sound.message
     assert_red(perceiving(blind=True), f"lacks “{word}”")
 
 
@@ -264,6 +275,36 @@ def test_a_model_that_takes_more_memory_than_its_file_explains(tmp_path, monkeyp
     cell = run(pupil(tmp_path), "memory")
     assert (cell.status, cell.figures) == (status, {"peak_rss_mb": peak / 1e6})
     assert run(pupil(tmp_path), "memory", max_mb=1).status == "fail"
+
+
+def test_a_wrong_answer_fails_only_where_it_is_required(tmp_path):
+    def outcome(required_of, **fault):
+        cell = run(pupil(tmp_path, **fault), "fact-capital", required_of=required_of)
+        return cell.outcome, cell.right
+
+    assert outcome(()) == ("pass", True)
+    assert outcome(("other",), **says(France="Lyon.")) == ("miss", False)
+    assert outcome(("other", "Pup*"), **says(France="Lyon.")) == ("fail", False)
+    assert outcome(msgspec.UNSET, **says(France="Lyon.")) == ("fail", None)
+    # No model is too small to write something, or to give finite logits.
+    assert outcome((), **says(France=""))[0] == outcome((), spoil=nan_in_decode)[0] == "fail"
+
+
+def test_a_broken_format_fails_a_model_that_need_not_know_the_answer(tmp_path, monkeypatch):
+    monkeypatch.setattr(model_pass, "answer_guide", no_guide)
+    monkeypatch.setattr(ModelPass, "_weigh_choices", lambda self: ())
+    cell = run(pupil(tmp_path, **says(animal="The horse")), "choice", required_of=())
+    assert_red(cell, "none of the choices")
+
+
+def test_an_argument_is_compared_as_a_value(tmp_path):
+    def status(city):
+        call = msgspec.structs.replace(CHECKS["tool-call"].expect.call, arguments={"city": "5"})
+        expect = msgspec.structs.replace(CHECKS["tool-call"].expect, call=call)
+        subject = pupil(tmp_path, **says(Oslo=CALL.replace("Oslo", city)))
+        return run(subject, "tool-call", expect=expect).status
+
+    assert [status(city) for city in ("5", "-5", "0.5")] == ["pass", "fail", "fail"]
 
 
 def test_an_empty_reply_is_reported_once(tmp_path):

@@ -2,9 +2,11 @@
 
 import json
 import re
+from fnmatch import fnmatchcase
 from typing import Annotated, Any, Literal
 
 import msgspec
+from msgspec import UNSET, UnsetType
 
 from rushlight.chat.tools.tool import Tool, without_references
 from rushlight.engine.constraints.formats import OutputFormat
@@ -30,6 +32,18 @@ class _Check(_Table, frozen=True, kw_only=True, tag_field="kind"):
         return str(self.__struct_config__.tag)
 
 
+class _AnswerCheck(_Check, frozen=True, kw_only=True):
+    # Unset keys stay out of a suite's digest, so that runs from before them can be merged.
+    required_of: tuple[Text, ...] | UnsetType = UNSET
+    """Patterns of the models that must answer rightly. For the rest, that is only scored."""
+
+    def is_required_of(self, name: str) -> bool:
+        names = name, name.partition(":")[0]
+        return self.required_of is UNSET or any(
+            fnmatchcase(each, pattern.lower()) for each in names for pattern in self.required_of
+        )
+
+
 class CannedTool(_Table, frozen=True, kw_only=True):
     """Gives the same result to every call, so a suite runs no code."""
 
@@ -46,8 +60,13 @@ class CannedTool(_Table, frozen=True, kw_only=True):
 
 class ExpectedCall(_Table, frozen=True, kw_only=True):
     name: str
-    arguments: dict[str, Text] = {}
-    """Words that each argument must contain."""
+    arguments: dict[str, Any] = {}
+
+    def __post_init__(self) -> None:
+        try:
+            json.dumps(self.arguments, allow_nan=False)
+        except (TypeError, ValueError):
+            raise ValueError("An argument cannot be a date, a time, inf or nan") from None
 
 
 class Expect(_Table, frozen=True, kw_only=True):
@@ -64,7 +83,7 @@ class Expect(_Table, frozen=True, kw_only=True):
         return _several(self.contains)
 
 
-class ReplyCheck(_Check, frozen=True, kw_only=True, tag="reply"):
+class ReplyCheck(_AnswerCheck, frozen=True, kw_only=True, tag="reply"):
     prompt: Text | Annotated[tuple[Text, ...], msgspec.Meta(min_length=1)]
     system: str = ""
     attach: Text | tuple[Text, ...] = ()
@@ -112,11 +131,12 @@ class ReplyCheck(_Check, frozen=True, kw_only=True, tag="reply"):
         return None if self.schema is None else OutputFormat("schema", _as_json(self.schema))
 
 
-class RecallCheck(_Check, frozen=True, kw_only=True, tag="recall"):
+class RecallCheck(_AnswerCheck, frozen=True, kw_only=True, tag="recall"):
     fact: Text
     question: Text
     answer: Text
     fill: Annotated[float, msgspec.Meta(gt=0, le=1)] = 0.9
+    max_tokens: Annotated[int, msgspec.Meta(ge=1)] | UnsetType = UNSET
 
 
 class MetadataCheck(_Check, frozen=True, tag="metadata"):
@@ -134,6 +154,38 @@ class VariantsCheck(_Check, frozen=True, tag="variants"):
 class BosCheck(_Check, frozen=True, kw_only=True, tag="bos"):
     families: dict[str, Text] = {}
     """Each family's BOS, for files that have lost every other trace of it."""
+
+
+class SpecialTokensCheck(_Check, frozen=True, tag="special-tokens"):
+    pass
+
+
+class TemplateCheck(_Check, frozen=True, tag="template"):
+    pass
+
+
+class PhoneCheck(_Check, frozen=True, kw_only=True, tag="phone"):
+    library: Literal["0.10", "0.11"] = "0.11"
+
+
+class WeightsCheck(_Check, frozen=True, tag="weights"):
+    pass
+
+
+class ContextCheck(_Check, frozen=True, tag="context"):
+    pass
+
+
+class TextCheck(_Check, frozen=True, kw_only=True, tag="text"):
+    max_bits_per_byte: Limit = 2.0
+
+
+class ReferenceCheck(_Check, frozen=True, kw_only=True, tag="reference"):
+    max_kl: Limit | None = None
+
+
+class SiblingsCheck(_Check, frozen=True, tag="siblings"):
+    pass
 
 
 class LogitsCheck(_Check, frozen=True, tag="logits"):
@@ -172,6 +224,14 @@ Check = (
     | EndIdsCheck
     | VariantsCheck
     | BosCheck
+    | SpecialTokensCheck
+    | TemplateCheck
+    | PhoneCheck
+    | WeightsCheck
+    | ContextCheck
+    | TextCheck
+    | ReferenceCheck
+    | SiblingsCheck
     | LogitsCheck
     | SeedsCheck
     | StopCheck
@@ -180,6 +240,10 @@ Check = (
     | SpeedCheck
     | MemoryCheck
 )
+ACROSS_MODELS = ("variants", "siblings")
+"""The kinds that are judged once all of a model's variants have run."""
+SLOW = ("reply", "recall", "seeds", "stop", "rewind", "speed", "memory")
+"""The kinds that `--quick` leaves out."""
 
 
 def _several(value: str | tuple[str, ...]) -> tuple[str, ...]:

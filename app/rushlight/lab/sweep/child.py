@@ -19,6 +19,7 @@ from rushlight.errors import Cancelled
 from rushlight.lab.sweep.checks import Check
 from rushlight.lab.sweep.results import Cell
 from rushlight.lab.sweep.subject import Listing
+from rushlight.lab.sweep.traits import Traits
 from rushlight.media.attachment import Attachment
 from rushlight.models.library import InstalledModel
 
@@ -41,7 +42,8 @@ class Job:
 class Answer(msgspec.Struct, frozen=True):
     cell: Cell
     end_ids: tuple[int, ...] | None = None
-    """Comes with the answer to a load that worked."""
+    traits: Traits | None = None
+    """Both come with the answer to a load that worked."""
 
 
 class Child:

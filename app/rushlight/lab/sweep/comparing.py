@@ -1,9 +1,15 @@
 """What only several results show: variants that disagree, and changes from a baseline."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
+from rushlight.lab.sweep.quality_checks import compare_siblings
+from rushlight.lab.sweep.regressions import TOLERANCES, Measure, counterpart, find_regressions
 from rushlight.lab.sweep.results import Baseline, Cell, Change, ModelResult, Run, verdict
 from rushlight.lab.weights import weights_differ
+
+
+def compare_across(kind: str, model: ModelResult, models: Sequence[ModelResult]) -> Cell:
+    return (compare_variants if kind == "variants" else compare_siblings)(model, models)
 
 
 def compare_variants(model: ModelResult, models: Sequence[ModelResult]) -> Cell:
@@ -23,19 +29,26 @@ def compare_variants(model: ModelResult, models: Sequence[ModelResult]) -> Cell:
     )
 
 
-def compare_runs(run: Run, baseline: Run) -> Baseline:
-    earlier = {(model.name, check.id): cell for model, check, cell in baseline.cells()}
+def compare_runs(run: Run, baseline: Run, gate: Mapping[Measure, float] | None = None) -> Baseline:
+    """`gate` holds the tolerances, if the exit status is to go by the regressions."""
+    renamed = {old.name: m.name for m in run.models if (old := counterpart(m, run, baseline))}
+    models = {renamed.get(model.name, model.name): model for model in baseline.models}
+    earlier = {(name, id): cell for name, m in models.items() for id, cell in m.cells.items()}
+    tolerances = gate or TOLERANCES
     changes = [
         Change(model.name, check.id, before)
         for model, check, cell in run.cells()
         if cell and (before := earlier.get((model.name, check.id))) and _differ(before, cell)
     ]
-    loaded = {model.name: model for model in baseline.models if model.end_ids is not None}
+    loaded = {name: model for name, model in models.items() if model.end_ids is not None}
     return Baseline(
         started=baseline.started,
         same_suite=baseline.suite_digest == run.suite_digest,
         changes=changes,
-        figures={model.name: model.figures for model in baseline.models},
+        figures={name: model.figures for name, model in models.items()},
+        regressions=list(find_regressions(run, baseline, tolerances)),
+        tolerances={str(measure): percent for measure, percent in tolerances.items()},
+        gates=gate is not None,
         other_weights=[
             model.name
             for model in run.models

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 
 import tokenizers
 
-from rushlight.engine.pte.program_file import ProgramFile
+from rushlight.engine.pte.contract import HEAD
 from rushlight.lab.sweep.checks import BosCheck
 from rushlight.lab.sweep.results import Cell, verdict
 from rushlight.lab.sweep.subject import Subject, plain_request
@@ -39,7 +39,7 @@ def _against_registry(subject: Subject) -> Iterator[str]:
 
 
 def _against_tokenizer(subject: Subject) -> Iterator[str]:
-    model, file = subject.model, ProgramFile(subject.installed.files.program)
+    model, file = subject.model, subject.file
     tokenizer, width = model.tokenizer, model.contract.vocabulary
     if (stated := file.constants("get_vocab_size")) and stated[0] != width:
         yield f"get_vocab_size gives {stated[0]}, but there are {width} logits."
@@ -92,6 +92,12 @@ def check_bos(subject: Subject, check: BosCheck) -> Cell:
         return Cell("fail", f"The prompt starts with {_named(subject, prompt[:1])}, not {text}.")
     if prompt[1:2] == (bos,):
         return Cell("fail", f"The prompt starts with {text} twice.")
+    if config.bos_token != text:
+        stated = f"the bos_token {config.bos_token}" if config.bos_token else "no bos_token"
+        return Cell("fail", f"tokenizer_config.json has {stated}, but the BOS is {text}.")
+    # Other exporters may leave it out, but the builder never does.
+    if HEAD in subject.file.methods and "get_bos_id" not in subject.file.methods:
+        return Cell("fail", f"The file has lost get_bos_id, which should name {text}.")
     return Cell("pass", f"The prompt starts with one {text}.")
 
 

@@ -7,7 +7,17 @@ from typing import assert_never
 from msgspec.structs import replace
 
 from rushlight.errors import RushlightError
-from rushlight.lab.sweep import checks, cost_checks, file_checks, reply_checks, state_checks
+from rushlight.lab.sweep import (
+    checks,
+    cost_checks,
+    file_checks,
+    program_checks,
+    quality_checks,
+    reply_checks,
+    state_checks,
+    template_checks,
+    weight_checks,
+)
 from rushlight.lab.sweep.results import Cell
 from rushlight.lab.sweep.subject import Subject
 from rushlight.media.attachment import Attachment
@@ -39,6 +49,20 @@ def _run(subject: Subject, check: checks.Check, files: Mapping[str, Attachment])
             return file_checks.check_end_ids(subject)
         case checks.BosCheck():
             return file_checks.check_bos(subject, check)
+        case checks.SpecialTokensCheck():
+            return template_checks.check_special_tokens(subject)
+        case checks.TemplateCheck():
+            return template_checks.check_template(subject)
+        case checks.PhoneCheck():
+            return program_checks.check_phone(subject, check)
+        case checks.ContextCheck():
+            return program_checks.check_context(subject)
+        case checks.WeightsCheck():
+            return weight_checks.check_weights(subject)
+        case checks.TextCheck():
+            return quality_checks.check_text(subject, check)
+        case checks.ReferenceCheck():
+            return quality_checks.check_reference(subject, check)
         case checks.LogitsCheck():
             return state_checks.check_logits(subject)
         case checks.StopCheck():
@@ -51,6 +75,6 @@ def _run(subject: Subject, check: checks.Check, files: Mapping[str, Attachment])
             return cost_checks.check_speed(subject, check)
         case checks.MemoryCheck():
             return cost_checks.check_memory(subject, check)
-        case checks.VariantsCheck():
-            raise AssertionError("`comparing.compare_variants` judges several models at once")
+        case checks.VariantsCheck() | checks.SiblingsCheck():
+            raise AssertionError("`comparing.compare_across` judges several models at once")
     assert_never(check)

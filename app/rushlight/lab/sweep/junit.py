@@ -25,6 +25,12 @@ def junit_xml(run: Run) -> bytes:
             case.set("name", visible(check.id))
             _describe(case, model.cells.get(check.id, _NOT_RUN))
         suite.set("time", f"{sum(cell.seconds for cell in model.cells.values()):.3f}")
+    if run.baseline and run.baseline.gates:
+        suite = SubElement(root, "testsuite", name="Regressions")
+        for each in run.baseline.regressions:
+            case = SubElement(suite, "testcase", classname=visible(each.model))
+            case.set("name", visible(f"regression: {each.subject}"))
+            _describe(case, Cell("fail", each.message))
     for group in (root, *root):
         for attribute, tag in _COUNTS.items():
             group.set(attribute, str(len(group.findall(f".//{tag}"))))

@@ -6,7 +6,8 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from rushlight.errors import RushlightError
-from rushlight.lab.sweep.comparing import compare_variants
+from rushlight.lab.sweep.checks import ACROSS_MODELS
+from rushlight.lab.sweep.comparing import compare_across
 from rushlight.lab.sweep.results import Run, read_run
 
 
@@ -30,6 +31,6 @@ def merge_runs(paths: Sequence[Path]) -> Run:
     started = min(run.started for run in runs)
     merged = replace(runs[0], models=models, started=started, shard=None, baseline=None)
     for model, check, cell in merged.cells():
-        if cell and check.kind == "variants":
-            model.cells[check.id] = compare_variants(model, models)
+        if cell and check.kind in ACROSS_MODELS:
+            model.cells[check.id] = compare_across(check.kind, model, models)
     return merged

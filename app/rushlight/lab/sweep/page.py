@@ -5,6 +5,8 @@ from dataclasses import dataclass
 
 import jinja2
 
+from rushlight.lab.evaluation.page import variants_html
+from rushlight.lab.evaluation.table import VariantRow
 from rushlight.lab.sweep.results import RED, Cell, Figure, Heading, ModelResult, Run
 from rushlight.lab.sweep.visible import visible
 from rushlight.paths import bundled
@@ -16,12 +18,14 @@ _CHARTS: dict[Figure, tuple[str, str, int]] = {
     "peak_rss_mb": ("Peak memory", "MB", 0),
 }
 _BRIEF: tuple[tuple[Figure, str], ...] = (
+    ("perplexity", "PPL {:,.1f}"),
+    ("kl", " · KL {:.2g}"),
     ("load_s", "{:.1f} s"),
     ("prefill_512", "{:,.0f} · "),
     ("decode_0", "{:,.0f} tok/s"),
     ("peak_rss_mb", "{:,.0f} MB"),
 )
-_TRENDS = ("Now fails", "Now passes", "Now skipped", "Still fails", "New reply")
+_TRENDS = ("Now fails", "Now passes", "Now misses", "Now skipped", "Still fails", "New reply")
 
 
 @dataclass(frozen=True)
@@ -60,12 +64,12 @@ class Square:
     def trend(self) -> str:
         if not self.cell or not self.before:
             return ""
-        was, now = self.before.status, self.cell.status
+        was, now = self.before.outcome, self.cell.outcome
         if was == now:
             return "New reply"
         if now in RED:
             return "Still fails" if was in RED else "Now fails"
-        return "Now passes" if now == "pass" else "Now skipped"
+        return {"pass": "Now passes", "miss": "Now misses"}.get(now, "Now skipped")
 
 
 def report_page(run: Run) -> str:
@@ -89,6 +93,7 @@ def report_page(run: Run) -> str:
         rows=[(check, squares[n :: len(run.checks)]) for n, check in enumerate(run.checks)],
         failures=[square for square in squares if square.cell and square.cell.status in RED],
         changed=sorted(changed, key=lambda square: _TRENDS.index(square.trend)),
+        variants={name: variants_html(rows) for name, rows in _variants(run).items()},
         charts=list(_charts(run)),
         machines=list(dict.fromkeys(model.machine for model in run.models)),
     )
@@ -97,6 +102,29 @@ def report_page(run: Run) -> str:
 def _as_text(value: object) -> object:
     # A macro's output is a subclass of str, which must stay one or be escaped twice.
     return visible(value) if type(value) is str else value
+
+
+def _variants(run: Run) -> dict[str, list[VariantRow]]:
+    """Of each model that has several without a failure. One with a failure is not for shipping."""
+    rows: dict[str, list[VariantRow]] = {}
+    for model in run.models:
+        figures, (right, asked) = model.figures, model.score
+        is_sound = all(cell.status not in RED for cell in model.cells.values())
+        if is_sound and model.size and "perplexity" in figures:
+            row = VariantRow(
+                name=model.name,
+                size=model.size,
+                memory=round(figures.get("peak_rss_mb", 0) * 1e6) or None,
+                prefill=figures.get("prefill_512"),
+                decode=figures.get("decode_0"),
+                perplexity=figures["perplexity"],
+                kl=figures.get("kl"),
+                top_agreement=figures.get("top_agreement"),
+                correct=right if asked else None,
+                asked=asked or None,
+            )
+            rows.setdefault(model.model_id, []).append(row)
+    return {name: each for name, each in rows.items() if len(each) > 1}
 
 
 def _charts(run: Run) -> Iterator[Chart]:

@@ -5,6 +5,8 @@ import re
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
+from msgspec import UNSET
+
 from rushlight.chat.messages import (
     Message,
     Prompted,
@@ -17,6 +19,7 @@ from rushlight.chat.messages import (
 from rushlight.engine.constraints.schema_check import misfit
 from rushlight.engine.constraints.schema_reading import read_schema
 from rushlight.engine.sampling import SamplingOptions
+from rushlight.lab.sweep.arguments import arguments_fit, has_words
 from rushlight.lab.sweep.checks import Expect, RecallCheck, ReplyCheck
 from rushlight.lab.sweep.results import Cell, verdict
 from rushlight.lab.sweep.subject import Subject, plain_request
@@ -35,7 +38,7 @@ def check_reply(subject: Subject, check: ReplyCheck, files: Mapping[str, Attachm
     if expect.reasoning and not subject.reasons:
         return Cell("skip", "The model does not reason.")
     messages = [Message("system", check.system)] if check.system else []
-    problems: list[str] = []
+    faults, mistakes = list[str](), list[str]()
     for number, text in enumerate(check.turns, 1):
         last = number == len(check.turns)
         messages.append(Message("user", text, attachments=attached if number == 1 else ()))
@@ -44,16 +47,40 @@ def check_reply(subject: Subject, check: ReplyCheck, files: Mapping[str, Attachm
         label = f"Turn {number}" if len(check.turns) > 1 else ""
         reply = subject.respond(request, label, on_event=events.append)
         if reply.finish_reason == "error":
+            # After a call has run, the chat gives up on a model that writes nothing more.
+            if reply.rounds and "no answer after" in reply.error:
+                return _marked(subject, check, faults, [reply.error], "")
             return Cell("fail", reply.error)
         if sum(isinstance(event, Prompted) for event in events) > len(reply.rounds) + 1:
-            problems.append("The model wrote [], and answered only once the tools were taken away.")
-        problems += _form_problems(subject, reply, expect)
+            mistakes.append("The model wrote [], and answered only once the tools were taken away.")
+        faults += _form_problems(subject, reply, expect)
+        mistakes += _missing_parts(reply, expect)
         messages.append(reply.as_message())
-    problems += _call_problems(reply, expect)
+    mistakes += _call_problems(reply, expect)
     if reply.content:  # An empty one has been reported, and lacks everything.
-        problems += _answer_problems(reply, check)
+        mistakes += _answer_problems(reply, check)
+        # A format binds any model, but not to finish within the limit.
+        cut_short = reply.finish_reason == "length"
+        (mistakes if cut_short else faults).extend(_format_problems(reply.content, check))
     calls = "".join(f"It called {use.call.name}. " for past in reply.rounds for use in past.uses)
-    return verdict(list(dict.fromkeys(problems)), f"{calls}It answered {_quoted(reply.content)}")
+    return _marked(subject, check, faults, mistakes, f"{calls}It answered {_quoted(reply.content)}")
+
+
+def _marked(
+    subject: Subject,
+    check: ReplyCheck | RecallCheck,
+    faults: list[str],
+    mistakes: list[str],
+    otherwise: str,
+) -> Cell:
+    """`faults` show a broken model. `mistakes` may only show a small one."""
+    cell = verdict(list(dict.fromkeys([*faults, *mistakes])), otherwise)
+    if check.required_of is not UNSET:
+        cell.right = cell.status == "pass"
+        if mistakes and not faults and not check.is_required_of(subject.installed.name):
+            cell.status = "skip"
+            cell.message += " That is scored, and not required of this model."
+    return cell
 
 
 def _request(
@@ -82,12 +109,17 @@ def _form_problems(subject: Subject, reply: TurnReply, expect: Expect) -> Iterat
         shown = [text for part in parts for text in (part.reasoning, part.content)]
         if leaked := subject.control_tokens_in("\n".join(shown)):
             yield f"The reply shows {', '.join(leaked)}."
-    if expect.reasoning and not any(part.reasoning for part in parts):
+    if not (reply.content or reply.reasoning or reply.rounds):
+        yield "The reply is empty."
+
+
+def _missing_parts(reply: TurnReply, expect: Expect) -> Iterator[str]:
+    if expect.reasoning and not (reply.reasoning or any(past.reasoning for past in reply.rounds)):
         yield "The model wrote no reasoning."
     elif reply.reasoning and not reply.content:
         yield "No answer followed the reasoning."
-    elif not reply.content:
-        yield "No answer followed the calls." if reply.rounds else "The reply is empty."
+    elif reply.rounds and not reply.content:
+        yield "No answer followed the calls."
 
 
 def _call_problems(reply: TurnReply, expect: Expect) -> Iterator[str]:
@@ -105,19 +137,19 @@ def _call_problems(reply: TurnReply, expect: Expect) -> Iterator[str]:
             yield f"It wrote a call that does not parse: {_quoted(malformed[0])}"
         elif reply.content:
             yield f"It answered {_quoted(reply.content)}"
-    elif not any(
-        all(key in got and _has(_text(got[key]), word) for key, word in wanted.arguments.items())
-        for got in named
-    ):
+    elif not any(arguments_fit(got, wanted.arguments) for got in named):
         yield f"It called {wanted.name} with {_text(named[0])}, not {_text(wanted.arguments)}."
 
 
 def _answer_problems(reply: TurnReply, check: ReplyCheck) -> Iterator[str]:
     answer, expect = reply.content, check.expect
-    if missing := [word for word in expect.words if not _has(answer, word)]:
+    if missing := [word for word in expect.words if not has_words(answer, word)]:
         yield f"The answer lacks {', '.join(map(_quoted, missing))}. It is {_quoted(answer)}"
     if expect.matches and not re.search(expect.matches, answer):
         yield f"The answer does not match {expect.matches}. It is {_quoted(answer)}"
+
+
+def _format_problems(answer: str, check: ReplyCheck) -> Iterator[str]:
     if check.choices and answer not in check.choices:
         yield f"The answer is none of the choices. It is {_quoted(answer)}"
     if check.schema is not None:
@@ -133,7 +165,8 @@ def _answer_problems(reply: TurnReply, check: ReplyCheck) -> Iterator[str]:
 def check_recall(subject: Subject, check: RecallCheck) -> Cell:
     context = subject.model.contract.context
     bare = len(subject.prompt_tokens(f"{check.fact}\n\n\n\n{check.question}"))
-    room = min(int(context * check.fill), context - _RECALL_TOKENS) - bare
+    longest = context if check.max_tokens is UNSET else check.max_tokens
+    room = min(int(context * check.fill), context - _RECALL_TOKENS, longest) - bare
     if room <= 0:
         return Cell("skip", f"A context of {context:,} leaves no room after the question.")
     options = SamplingOptions(temperature=0, seed=1, max_tokens=_RECALL_TOKENS)
@@ -144,10 +177,12 @@ def check_recall(subject: Subject, check: RecallCheck) -> Cell:
     if reply.finish_reason == "error":
         return Cell("fail", reply.error)
     found = f"After {len(reply.prompt_tokens):,} of {context:,} tokens"
-    if not _has(reply.content, check.answer):
+    if not has_words(reply.content, check.answer):
         lacks = f"the answer lacks {_quoted(check.answer)}"
-        return Cell("fail", f"{found}, {lacks}. It is {_quoted(reply.content)}")
-    return Cell("pass", f"{found}, it answered {_quoted(reply.content)}")
+        return _marked(
+            subject, check, [], [f"{found}, {lacks}. It is {_quoted(reply.content)}"], ""
+        )
+    return _marked(subject, check, [], [], f"{found}, it answered {_quoted(reply.content)}")
 
 
 def check_seeds(subject: Subject) -> Cell:
@@ -168,15 +203,6 @@ def check_seeds(subject: Subject) -> Cell:
     if first == other:
         problems.append("Seeds 1 and 2 gave the same reply.")
     return verdict(problems, "Seed 1 gave the same reply twice, and seed 2 another.")
-
-
-def _has(text: str, words: str) -> bool:
-    """In any case, and as whole words: "42" does not contain "4"."""
-    words = words.casefold()
-    # Only ASCII gets word boundaries, since other scripts may put no space between words.
-    before = "(?<![a-z0-9])" if re.match("[a-z0-9]", words[0]) else ""
-    after = "(?![a-z0-9])" if re.match("[a-z0-9]", words[-1]) else ""
-    return re.search(before + re.escape(words) + after, text.casefold()) is not None
 
 
 def _text(value: object) -> str:

@@ -7,10 +7,13 @@ from typing import Literal
 
 import msgspec
 
+from rushlight.lab.sweep.traits import Traits
 from rushlight.models.store.documents import read_document
 
 Status = Literal["pass", "fail", "error", "skip"]
-Figure = Literal["load_s", "prefill_512", "decode_0", "peak_rss_mb"]
+Figure = Literal[
+    "load_s", "prefill_512", "decode_0", "peak_rss_mb", "perplexity", "kl", "top_agreement"
+]
 
 RESULTS_FILE = "sweep.json"
 RED: tuple[Status, ...] = ("fail", "error")
@@ -32,10 +35,17 @@ class Cell(msgspec.Struct):
     exchanges: tuple[SweepExchange, ...] = ()
     figures: dict[Figure, float] = {}
     seconds: float = 0.0
+    right: bool | None = None
+    """Whether the answer was right, in a check that counts towards the model's score."""
 
     def __post_init__(self) -> None:
         # A message may quote a path that is not valid Unicode.
         self.message = self.message.encode(errors="replace").decode()
+
+    @property
+    def outcome(self) -> str:
+        """The status, or `miss` for a wrong answer that is not required of the model."""
+        return "miss" if self.status == "skip" and self.right is False else self.status
 
 
 class Heading(msgspec.Struct, frozen=True):
@@ -52,6 +62,10 @@ class ModelResult(msgspec.Struct, kw_only=True):
     name: str
     family: str
     machine: str
+    path: str | None = None
+    """Of a model that was given by its path."""
+    size: int | None = None
+    traits: Traits | None = None
     recipe: str | None = None
     weights: str | None = None
     """The SHA-256 of the `.pte`, if that is known."""
@@ -73,6 +87,12 @@ class ModelResult(msgspec.Struct, kw_only=True):
     def figures(self) -> dict[Figure, float]:
         return {name: value for cell in self.cells.values() for name, value in cell.figures.items()}
 
+    @property
+    def score(self) -> tuple[int, int]:
+        """How many of the scored checks it answered rightly, and how many there were."""
+        marks = [cell.right for cell in self.cells.values() if cell.right is not None]
+        return sum(marks), len(marks)
+
 
 class Change(msgspec.Struct, frozen=True):
     """A cell whose status differs from the baseline's or, if they are equal, whose reply does."""
@@ -80,6 +100,13 @@ class Change(msgspec.Struct, frozen=True):
     model: str
     check: str
     before: Cell
+
+
+class Regression(msgspec.Struct, frozen=True):
+    model: str
+    subject: str
+    """A check's id, or `quality`, `speed` or `memory`."""
+    message: str
 
 
 class Baseline(msgspec.Struct, frozen=True, kw_only=True):
@@ -90,6 +117,10 @@ class Baseline(msgspec.Struct, frozen=True, kw_only=True):
     """Of every model in the baseline, whether or not this run has it."""
     other_weights: list[str] = []
     """The models whose weights are not those that the baseline ran."""
+    regressions: list[Regression] = []
+    tolerances: dict[str, float] = {}
+    gates: bool = False
+    """The exit status goes by `regressions`."""
 
 
 class Run(msgspec.Struct, kw_only=True):
@@ -119,10 +150,11 @@ class Run(msgspec.Struct, kw_only=True):
 
     @property
     def summary(self) -> str:
-        counts = Counter(cell and cell.status for _, _, cell in self.cells())
+        counts = Counter(cell and cell.outcome for _, _, cell in self.cells())
         parts = {
             "passed": counts["pass"],
             "failed": counts["fail"] + counts["error"],
+            "missed": counts["miss"],
             "skipped": counts["skip"],
             "not run": counts[None],
         }
@@ -130,10 +162,20 @@ class Run(msgspec.Struct, kw_only=True):
 
     @property
     def notes(self) -> list[str]:
-        """What a reader must know about the weights."""
+        """What a reader must know about the weights, and about what they were held to."""
         changed = self.baseline.other_weights if self.baseline else []
         restarted = [model.name for model in self.models if model.restarted]
+        compared = {check.id for check in self.checks if check.kind == "reference"}
+        unreferenced = [
+            model.name
+            for model, check, cell in self.cells()
+            if check.id in compared and model.traits and cell and cell.status == "skip"
+        ]
+        gates = self.baseline if self.baseline and self.baseline.gates else None
+        new = [model.name for model in self.models if gates and model.name not in gates.figures]
         notes = {
+            "No reference in the catalogue or a baseline, so subtle faults may pass": unreferenced,
+            "Not in the baseline, so only their failures count as regressions": new,
             "The baseline ran on other weights, which may explain any change": changed,
             "Checked from the start, since the weights changed before the resume": restarted,
         }

@@ -4,8 +4,9 @@ import hashlib
 import itertools
 import os
 import platform
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from pathlib import Path
 from threading import Event
@@ -14,10 +15,13 @@ import psutil
 
 from rushlight import __version__
 from rushlight.errors import Cancelled, RushlightError
-from rushlight.lab.sweep.checks import Check, MemoryCheck, VariantsCheck
+from rushlight.lab.sweep.checks import ACROSS_MODELS, Check, MemoryCheck
 from rushlight.lab.sweep.child import Job, start_child
-from rushlight.lab.sweep.comparing import compare_runs, compare_variants
+from rushlight.lab.sweep.comparing import compare_across, compare_runs
+from rushlight.lab.sweep.exports import Export
 from rushlight.lab.sweep.folder import claimed, save_results, write_reports
+from rushlight.lab.sweep.references import Standard, catalogue_standards, standard_of
+from rushlight.lab.sweep.regressions import Measure, counterpart
 from rushlight.lab.sweep.results import (
     LOAD,
     RESULTS_FILE,
@@ -30,6 +34,7 @@ from rushlight.lab.sweep.results import (
 from rushlight.lab.sweep.selection import share_of
 from rushlight.lab.sweep.subject import Listing
 from rushlight.lab.sweep.suite import Suite
+from rushlight.lab.sweep.template_checks import COMPANIONS
 from rushlight.lab.weights import weights_differ
 from rushlight.models.library import InstalledModel, ModelLibrary
 
@@ -53,6 +58,14 @@ class Plan:
     time_limit: float = TIME_LIMIT_S
     """Seconds for the load, and for each check."""
     baseline: Run | None = None
+    exports: Sequence[Export] = ()
+    """Models that are given by their paths, besides `models`."""
+    gate: Mapping[Measure, float] | None = None
+    """The tolerances, if the run is to be judged by its regressions."""
+
+    @property
+    def names(self) -> list[str]:
+        return [*self.models, *(export.name for export in self.exports)]
 
     @property
     def headings(self) -> list[Heading]:
@@ -76,7 +89,7 @@ def run_sweep(
             sweep.check_all()
         finally:
             if plan.baseline:
-                sweep.run.baseline = compare_runs(sweep.run, plan.baseline)
+                sweep.run.baseline = compare_runs(sweep.run, plan.baseline, plan.gate)
             write_reports(sweep.run, plan.folder)
     return sweep.run
 
@@ -89,9 +102,10 @@ class _Sweep:
         self._on_cell, self._cancel = on_cell, cancel
         self._headings = {heading.id: heading for heading in plan.headings}
         self._listed = {v.name: (entry, v) for entry in library.entries() for v in entry.variants}
+        self._exports = {export.name: export for export in plan.exports}
         earlier = self._earlier_run()
         kept = {model.name: model for model in earlier.models} if earlier else {}
-        names = sorted(share_of(plan.models, plan.shard) if plan.shard else plan.models)
+        names = sorted(share_of(plan.names, plan.shard) if plan.shard else plan.names)
         self.run = Run(
             rushlight=__version__,
             suite=plan.suite.name,
@@ -112,8 +126,8 @@ class _Sweep:
                 self._check_model(model)
                 self._delete(model)
             for model, check in itertools.product(variants, self._plan.suite.checks):
-                if isinstance(check, VariantsCheck):
-                    self._record(model, check.id, compare_variants(model, variants))
+                if check.kind in ACROSS_MODELS:
+                    self._record(model, check.id, compare_across(check.kind, model, variants))
 
     def _earlier_run(self) -> Run | None:
         path = self._plan.folder / RESULTS_FILE
@@ -128,27 +142,30 @@ class _Sweep:
 
     def _starting_point(self, name: str, earlier: ModelResult | None) -> ModelResult:
         """What an earlier run found stands, unless the model did not load or has changed since."""
-        installed = self._library.installed(name)
-        restarted = False
+        export, catalogue = self._exports.get(name), self._library.catalogue
+        installed, restarted = None, False
+        with suppress(RushlightError):  # The load cell reports it.
+            installed = export.open(catalogue) if export else self._library.installed(name)
         if earlier and earlier.end_ids is not None:
             for heading in self._headings.values():
-                if heading.kind == "variants":
+                if heading.kind in ACROSS_MODELS:
                     earlier.cells.pop(heading.id, None)
             restarted = installed is not None and weights_differ(earlier, installed)
             unchanged = installed and not restarted and _stamp(installed) == earlier.stamp
-            done_and_deleted = not installed and not self._pending(earlier)
+            done_and_deleted = not (installed or export) and not self._pending(earlier)
             if unchanged or done_and_deleted:
                 return earlier
         return ModelResult(
             name=name,
-            family=self._listed[name][0].family.id,
+            family=(export.family(catalogue) if export else self._listed[name][0].family).id,
+            path=str(export.source.program) if export else None,
             machine=_machine(),
             restarted=restarted,
             to_delete=bool(earlier and earlier.to_delete),
         )
 
     def _pending(self, model: ModelResult) -> tuple[Check, ...]:
-        checks = (c for c in self._plan.suite.checks if not isinstance(c, VariantsCheck))
+        checks = (c for c in self._plan.suite.checks if c.kind not in ACROSS_MODELS)
         # A process's peak never falls, so memory is measured before anything else can raise it.
         ordered = sorted(checks, key=lambda check: not isinstance(check, MemoryCheck))
         return tuple(check for check in ordered if check.id not in model.cells)
@@ -165,10 +182,13 @@ class _Sweep:
             return
         model.stamp = _stamp(installed)
         model.recipe, model.weights = installed.recipe, installed.weights
+        model.size = installed.record.facts.size
         while LOAD.id not in model.cells or self._pending(model):
             self._use_one_child(model, installed)
 
     def _installed(self, model: ModelResult) -> InstalledModel:
+        if export := self._exports.get(model.name):
+            return export.open(self._library.catalogue)
         if installed := self._library.installed(model.name):
             return installed
         variant = self._listed[model.name][1]
@@ -182,13 +202,14 @@ class _Sweep:
     def _use_one_child(self, model: ModelResult, installed: InstalledModel) -> None:
         """Until the checks are done, or the child process has crashed or hung."""
         checks, limit = self._pending(model), self._plan.time_limit
-        job = Job(installed, self._listing(installed), checks, self._plan.suite.attachments, limit)
+        listing = replace(self._listing(installed), standard=self._standard(model))
+        job = Job(installed, listing, checks, self._plan.suite.attachments, limit)
         with start_child(job) as child:
             loaded = child.next_answer(limit, self._cancel)
             if loaded.cell.status == "error":
                 self._give_up(model, loaded.cell)
                 return
-            model.end_ids = loaded.end_ids
+            model.end_ids, model.traits = loaded.end_ids, loaded.traits
             if LOAD.id not in model.cells:
                 self._record(model, LOAD.id, loaded.cell)
             for check in checks:
@@ -199,14 +220,24 @@ class _Sweep:
 
     def _listing(self, installed: InstalledModel) -> Listing:
         _, listed = self._library.catalogue.models.get(installed.model_id, (None, None))
-        if not listed or not (variant := listed.variant(installed.variant)):
+        if not listed or ":" not in installed.name:
             return Listing(reasoning=installed.family.reasoning)
         reasoning = listed.reasoning or installed.family.reasoning
-        context = installed.record.chosen_context or variant.context
+        # Whoever made an export chose its context.
+        variant = listed.variant(installed.variant)
+        context = installed.record.chosen_context or (variant.context if variant else None)
         return Listing(context, listed.modalities, reasoning)
 
+    def _standard(self, model: ModelResult) -> Standard | None:
+        # An import may bear the id of a model that it is not.
+        if ":" in model.name and (listed := catalogue_standards().get(model.model_id)):
+            return listed
+        baseline = self._plan.baseline
+        earlier = counterpart(model, self.run, baseline) if baseline else None
+        return standard_of(earlier, "the baseline's")
+
     def _give_up(self, model: ModelResult, load: Cell) -> None:
-        model.end_ids = None
+        model.end_ids = model.traits = None
         self._record(model, LOAD.id, load)
         for check in self._pending(model):
             self._record(model, check.id, Cell("skip", "The model did not load."))
@@ -227,8 +258,10 @@ class _Sweep:
 
 
 def _stamp(installed: InstalledModel) -> str:
-    files, names = installed.files, installed.record.tokenizer_files
-    paths = [*installed.program_files, *(files.tokenizer_folder / name for name in names)]
+    folder = installed.files.tokenizer_folder
+    companions = [name for name in COMPANIONS if (folder / name).exists()]
+    names = [*installed.record.tokenizer_files, *companions]
+    paths = [*installed.program_files, *(folder / name for name in names)]
     facts = [(status.st_size, status.st_mtime_ns) for status in map(Path.stat, paths)]
     return hashlib.sha256(repr(facts).encode()).hexdigest()[:16]
 

@@ -9,14 +9,20 @@ from threading import Event
 
 from rushlight.chat.messages import Message, TurnEvent, TurnReply, TurnRequest
 from rushlight.chat.session import Chat
+from rushlight.engine.pte.program_file import ProgramFile
 from rushlight.engine.runtime.program import Logits
 from rushlight.engine.sampling import SamplingOptions
+from rushlight.lab.evaluation.scores import TextScore
+from rushlight.lab.sweep.references import Standard
 from rushlight.lab.sweep.results import SweepExchange
+from rushlight.lab.sweep.stored_weights import StoredMatrix, delegated_matrices
+from rushlight.lab.sweep.traits import Traits, read_traits
 from rushlight.models.library import InstalledModel
+
+TOKEN_SHAPED = re.compile(r"<\|[\w/]+\|>")
 
 _LONGEST_TEXT = 6000
 _REASONING_TOKENS = 4096
-_TOKEN_SHAPED = re.compile(r"<\|[\w/]+\|>")
 _THINGS = ("baker", "ferry", "library", "market", "orchard", "school", "workshop")
 _EVENTS = ("opened late", "was quiet all day", "had many visitors", "closed early", "was busy")
 
@@ -28,6 +34,7 @@ class Listing:
     context: int | None = None
     modalities: tuple[str, ...] | None = None
     reasoning: bool = False
+    standard: Standard | None = None
 
 
 class Subject:
@@ -37,6 +44,20 @@ class Subject:
         self.chat, self.model = chat, chat.model
         self.installed, self.listing, self.load_s = installed, listing, load_s
         self.exchanges: list[SweepExchange] = []
+        self.score: TextScore | None = None
+        """Of the probe text, which two checks share."""
+
+    @cached_property
+    def file(self) -> ProgramFile:
+        return ProgramFile(self.installed.files.program)
+
+    @cached_property
+    def matrices(self) -> list[StoredMatrix]:
+        return delegated_matrices(self.file)
+
+    @cached_property
+    def traits(self) -> Traits:
+        return read_traits(self.model.tokenizer, self.model.config)
 
     def respond(
         self,
@@ -93,7 +114,7 @@ class Subject:
     def control_tokens_in(self, text: str) -> list[str]:
         """Whether written as one token or spelt out, and another family's too."""
         own = (token for token in self.control_tokens.values() if token in text)
-        return sorted({*own, *_TOKEN_SHAPED.findall(text)})
+        return sorted({*own, *TOKEN_SHAPED.findall(text)})
 
     def filler(self, tokens: int) -> str:
         """Dull sentences that take about `tokens` tokens, and no more."""

@@ -14,7 +14,7 @@ import msgspec
 from rushlight.documents.readers.reader import attach_path
 from rushlight.engine.files import read_text
 from rushlight.errors import RushlightError
-from rushlight.lab.sweep.checks import Check, ReplyCheck
+from rushlight.lab.sweep.checks import SLOW, Check, ReplyCheck
 from rushlight.lab.sweep.results import LOAD
 from rushlight.media.attachment import Attachment
 from rushlight.paths import bundled
@@ -39,6 +39,9 @@ class Suite:
         """Equal for suites that ask the same, however their files are laid out."""
         files = {name: item.digest for name, item in self.attachments.items()}
         return hashlib.sha256(msgspec.json.encode([self.checks, files])).hexdigest()
+
+    def quick(self) -> "Suite":
+        return replace(self, checks=tuple(c for c in self.checks if c.kind not in SLOW))
 
     def only(self, ids: Sequence[str]) -> "Suite":
         known = [check.id for check in self.checks]

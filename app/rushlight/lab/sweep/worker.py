@@ -4,7 +4,7 @@ import faulthandler
 import os
 import pickle
 import sys
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from threading import Event, Thread
 from time import perf_counter
 
@@ -45,7 +45,10 @@ def main() -> None:
         subject = Subject(chat, job.installed, job.listing, perf_counter() - began)
         contract = chat.model.contract
         loaded = Cell("pass", f"It loads with the {contract.kind} runner.", seconds=subject.load_s)
-        send(Answer(loaded, contract.end_ids))
+        traits = None
+        with suppress(RushlightError):  # The checks that need them report it.
+            traits = subject.traits
+        send(Answer(loaded, contract.end_ids, traits))
         for check in job.checks:
             send(Answer(judge(subject, check, job.attachments)))
 

@@ -180,7 +180,7 @@ class SweepPage(QWidget):
         index = self.table.currentIndex()
         text, outcome, tone = "", "Choose a cell to read its prompt and reply.", "muted"
         if cell := self.matrix.cell(index):
-            word, _, tone = LOOKS[cell.status]
+            word, _, tone = LOOKS[cell.outcome]
             model = self.matrix.models[index.column() - 1]
             text, outcome = _evidence(cell), f"{word}  ·  {model}  ·  {cell.seconds:.1f} s"
         self._title.setText(self.matrix.headings[index.row()].title if cell else "Details")

@@ -19,6 +19,7 @@ LOOKS = {
     "fail": ("Failed", "close", "danger"),
     "error": ("Error", "alert", "danger"),
     "skip": ("Skipped", "minus", "muted"),
+    "miss": ("Missed", "minus", "accent"),
 }
 
 
@@ -75,7 +76,7 @@ class SweepMatrix(QAbstractTableModel):
             chosen = heading.id in self.chosen
             values[Role.CheckStateRole] = state.Checked if chosen else state.Unchecked
         elif cell := self.cell(index):
-            word, icon, tone = LOOKS[cell.status]
+            word, icon, tone = LOOKS[cell.outcome]
             color = getattr(colors(), tone)
             values[Role.DisplayRole], values[Role.ForegroundRole] = word, QColor(color)
             values[Role.DecorationRole] = QIcon(pixmap(icon, color, 16, 2))
