@@ -101,11 +101,14 @@ def test_a_picture_gives_the_logits_of_transformers(built, precision):
     assert distance(logits, expected) < (1e-5 if precision == "float32" else 0.04)
 
 
+@pytest.mark.parametrize(("precision", "tolerance"), [("float32", 2e-5), ("int8", 0.02)])
 @pytest.mark.parametrize("name", embedding_cases.TINY)
-def test_the_embedder_gives_the_vectors_of_sentence_transformers(tmp_path, name):
+def test_the_embedder_gives_the_vectors_of_sentence_transformers(
+    tmp_path, name, precision, tolerance
+):
     source = embedding_cases.write_embedder(tmp_path / "bert", **embedding_cases.TINY[name])
-    (export := Export(source, tmp_path / "built", "float32", None, None)).run(Reporter())
+    (export := Export(source, tmp_path / "built", precision, None, None)).run(Reporter())
     encoder = TextEncoder(ModelFiles(export.program, tmp_path / "built"), GpuMethod)
     expected = embedding_cases.recorded()[name]
     expected = expected / np.linalg.norm(expected, axis=1, keepdims=True)
-    np.testing.assert_allclose([*encoder.embed(embedding_cases.TEXTS)], expected, atol=2e-5)
+    np.testing.assert_allclose([*encoder.embed(embedding_cases.TEXTS)], expected, atol=tolerance)
