@@ -158,6 +158,13 @@ def test_a_variant_is_named_and_one_that_cannot_load_is_passed_over(chat, run, t
         assert "tiny:broken could not be tried. It is damaged." in verdict.evidence
 
 
+def test_a_few_tokens_that_suit_other_settings_better_do_not_pass(chat, run):
+    record = run({}, GREEDY)
+    for length in (2, 4, 8):
+        short = {name: record[name][:length] for name in ("tokens", "top_logits")}
+        assert judge(chat, record | short).cause in ("undecided", "settings")
+
+
 def test_sampling_is_not_blamed_without_logits_since_any_fault_looks_like_it(chat, run):
     verdict = judge(chat, run(GREEDY, {}), ["top_logits"])
     assert verdict.cause == "unexplained" and "Log next: tokens with top_logits" in said(verdict)

@@ -18,6 +18,8 @@ from rushlight.lab.parity.trial import Trial
 
 # By how much a cause must lead, a fault must trail, and a record must misfit to be beyond noise.
 _CLEAR, _RULED_OUT, _BEYOND_NOISE = 4.0, 3.0, 7.0
+# Settings as near as temperature 0 and 0.2 cannot be ruled out, so they need only not lead by this.
+_SETTINGS_LEAD = 1.0
 # A small flaw in the account of noise adds up over a long reply.
 _FOR_EACH_TOKEN = 0.02
 # An explanation is not whole if more noise on top of it fits better by this much.
@@ -55,7 +57,7 @@ def _by_logits(trial: Trial) -> Finding:
     stated, knows_prompt = trial.stated, trial.record.prompt_tokens is not None
     step = stated.first_drifted
     if step is None and (knows_prompt or trial.has_same_logits):
-        return _other_settings(trial) or _agreement(trial)
+        return _other_settings(trial) or _unless_in_doubt(trial, [])
     tried = sorted(trial.tried, key=lambda each: float(np.mean(_log_drifts(each.found))))
     if tried and tried[0].found.first_drifted is None:
         best = tried[0]
@@ -71,6 +73,15 @@ def _by_logits(trial: Trial) -> Finding:
     if finding := _other_settings(trial):
         return finding
     left = [each.mistake.name for each in tried if _closer(stated, each.found) < _RULED_OUT]
+    return _unless_in_doubt(trial, left)
+
+
+def _unless_in_doubt(trial: Trial, left: list[str]) -> Finding:
+    """For logits that agree. `left` are the prompts and variants that they do not rule out."""
+    stated = trial.stated
+    for best in stated.other_settings[:1] if stated.has_even_odds else ():
+        if stated.stated.surprise - best.fit.surprise > _SETTINGS_LEAD:
+            left = [*left, best.name]
     return _undecided(trial, left) if left else _agreement(trial)
 
 
@@ -124,11 +135,11 @@ def _by_tokens(trial: Trial) -> Finding:
         seen = [remote] if remote else _misfit(trial)
         fitting = f"What fits best, though not clearly: {'; '.join(_names(close))}."
         return unexplained([*seen, *_tell_tried(trial), fitting])
-    # Settings as near as temperature 0 and 0.2 cannot be ruled out, so they need only not lead.
     left = [
         each
         for each in explanations
-        if each.surprise - own < (-1 if each.kind.startswith("settings") else _RULED_OUT)
+        if each.surprise - own
+        < (-_SETTINGS_LEAD if each.kind.startswith("settings") else _RULED_OUT)
     ]
     return _undecided(trial, _names(left)) if left else _agreement(trial)
 
