@@ -73,6 +73,7 @@ def test_what_is_a_regression(before, after, subjects):
     run.baseline = compare_runs(run, run_of(result(**before)), TOLERANCES)
     assert [each.subject for each in run.baseline.regressions] == subjects
     assert junit_xml(run).count(b'name="regression: ') == len(subjects)
+    assert ("regression" in run.summary) == bool(subjects)
     assert report_page(run).count(">Worse<") == len(subjects)
 
 

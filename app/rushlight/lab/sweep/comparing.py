@@ -59,4 +59,4 @@ def compare_runs(run: Run, baseline: Run, gate: Mapping[Measure, float] | None =
 
 def _differ(before: Cell, after: Cell) -> bool:
     old, new = ([exchange.reply for exchange in cell.exchanges] for cell in (before, after))
-    return before.status != after.status or old != new
+    return before.outcome != after.outcome or old != new

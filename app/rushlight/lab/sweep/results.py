@@ -158,6 +158,9 @@ class Run(msgspec.Struct, kw_only=True):
             "skipped": counts["skip"],
             "not run": counts[None],
         }
+        if self.baseline and self.baseline.gates:
+            count = len(self.baseline.regressions)
+            parts["regression" if count == 1 else "regressions"] = count
         return ", ".join(f"{n} {word}" for word, n in parts.items() if n) or "No models"
 
     @property
