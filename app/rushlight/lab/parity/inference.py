@@ -80,7 +80,7 @@ def _unless_in_doubt(trial: Trial, left: list[str]) -> Finding:
     """For logits that agree. `left` are the prompts and variants that they do not rule out."""
     stated = trial.stated
     for best in stated.other_settings[:1] if stated.has_even_odds else ():
-        if stated.stated.surprise - best.fit.surprise > _SETTINGS_LEAD:
+        if stated.stated.surprise - best.fit.surprise > _margin(_SETTINGS_LEAD, stated):
             left = [*left, best.name]
     return _undecided(trial, left) if left else _agreement(trial)
 
