@@ -181,3 +181,11 @@ def test_without_a_gpu_backend_auto_imports_no_mlx_and_checks_nothing(tiny, tiny
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "cpu False\n"
     assert not (tiny_home / verdicts.FOLDER_NAME).exists()
+
+
+def test_a_folder_that_is_named_mlx_is_not_taken_for_it(files, tmp_path, monkeypatch, children):
+    (tmp_path / "project" / "mlx").mkdir(parents=True)
+    monkeypatch.syspath_prepend(tmp_path / "project")
+    monkeypatch.setattr("importlib.metadata.distributions", lambda name: [])
+    placement = LanguageModel.load(files, device="auto").placement
+    assert (placement.usual.device, placement.why_cpu, children) == ("cpu", "", [])

@@ -27,7 +27,8 @@ def emulates_gpu() -> bool:
 
 def why_no_backend() -> str:
     """Empty if a GPU is worth looking for. It does not import MLX, which a bad driver can crash."""
-    if not find_spec("mlx"):
+    # Any folder of that name on the path is found too, as a namespace package.
+    if not find_spec("mlx") or not _installed("mlx"):
         return "MLX is not installed"
     if not emulates_gpu() and [name for name in _BUILDS if _installed(name)] == [_CPU_BUILD]:
         return "this build of MLX has no GPU backend"
