@@ -117,3 +117,29 @@ def test_the_answer_is_what_a_fresh_cache_gives_after_the_same_reasoning(tmp_pat
     fresh = TurnRequest((), replace(greedy, max_tokens=9), raw_prompt=prompt)
     *_, expected = Chat.load(files).respond(fresh, Event())
     assert reply.tokens[3:] == expected.tokens
+
+
+@pytest.mark.parametrize("name", ["llama", "lfm"])
+@pytest.mark.parametrize("after", [9, 10, 11, 14])
+def test_in_mid_draft_the_reply_is_the_one_without_drafts(tmp_path, name, after):
+    files = ModelFiles(write_model(tmp_path, name, CHATML + "<think>\n"), tmp_path)
+
+    def reply_of(chat):
+        newline, closing, letter = chat.model.tokenizer.encode("\n</think>a")
+        # One letter over and over, so that every guess is right until the reasoning is closed.
+        greedy = SamplingOptions(
+            temperature=0,
+            max_tokens=30,
+            allowed_tokens=(letter, newline, closing),
+            logit_bias=((letter, 100.0),),
+        )
+        reply = hurried(chat, TurnRequest((QUESTION,), greedy), after="a" * after)[-1]
+        chat.runner.force(letter)
+        return reply, chat.runner.logits.tolist()
+
+    plain = Chat.load(files)
+    plain.speculator.enabled = False
+    (expected, expected_logits), (reply, logits) = reply_of(plain), reply_of(Chat.load(files))
+    assert (reply.reasoning, reply.tokens) == ("a" * after, expected.tokens)
+    assert reply.content and logits == expected_logits
+    assert reply.timings.drafted_tokens > reply.timings.accepted_tokens > 0
