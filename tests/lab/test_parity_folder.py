@@ -53,7 +53,7 @@ def test_a_folder_gives_one_summary_and_junit(folder, tmp_path):
     shutil.rmtree(folder / "b")
     result = run("parity", folder, "--json")
     causes = [each["verdict"]["cause"] for each in json.loads(result.stdout)["records"]]
-    assert (result.exit_code, causes) == (3, ["match", "undecided"])
+    assert (result.exit_code, causes) == (1, ["match", "undecided"])
     assert run("parity", folder / "a.json").exit_code == 0
 
 
@@ -104,5 +104,13 @@ def test_a_run_that_was_stopped_goes_on_but_judges_a_changed_record_again(folder
     (folder / "a.json").write_text(json.dumps(record | {"prompt_tokens": [70]}))
     assert [result.verdict.cause for result in judge()] == ["prompt", "prompt", "undecided"]
     assert set(seen) == {"Record 1 of 3, a.json", "Record 3 of 3, c.JSON"}
+    judge()
+    assert len(set(seen)) == 3
+
+    with pytest.raises(Cancelled):
+        judge(stop_at="c.JSON")
+    config = library.installed("tiny").files.tokenizer_folder / "tokenizer_config.json"
+    fields = json.loads(config.read_bytes())
+    config.write_text(json.dumps(fields | {"chat_template": "Hi. " + fields["chat_template"]}))
     judge()
     assert len(set(seen)) == 3

@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 
 
 class _NoVerdict(click.ClickException):
-    """Has an exit status of its own, since 1 means that the runs differ."""
+    """Has an exit status of its own, since 1 is for a verdict."""
 
     exit_code = 2
 
@@ -69,8 +69,8 @@ def parity(
     --prompt, where that was not the model's own settings. --phone-version is for --prompt, and for
     records that name no release.
 
-    Exits with 0 for a match or rounding noise, 1 if the runs differ, 2 without a verdict, and 3 if
-    the evidence cannot tell noise from a fault.
+    Exits with 0 for a match or rounding noise, 1 for any other verdict, undecided included, and 2
+    without a verdict.
     """
     is_folder = file != "-" and Path(file).is_dir()
     try:

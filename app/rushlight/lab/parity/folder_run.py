@@ -20,6 +20,7 @@ from rushlight.lab.parity.loading import NamedRecord
 from rushlight.lab.parity.suspects import Suspects, variants_of
 from rushlight.lab.parity.verdict import Verdict, judge_record
 from rushlight.lab.replay import OnProgress
+from rushlight.models.catalogue.sources import TOKENIZER_FILES
 from rushlight.models.library import InstalledModel, ModelLibrary
 
 
@@ -88,8 +89,17 @@ class FolderRun:
 
     def _setting(self, model: InstalledModel) -> bytes:
         others = map(self._library.installed, variants_of(self._library, model))
-        weights = [(each.name, each.identity) for each in (model, *filter(None, others))]
-        return msgspec.json.encode([version("rushlight"), weights, self._system_prompt])
+        files = [(m.name, m.identity, _tokenizer_digest(m)) for m in (model, *filter(None, others))]
+        return msgspec.json.encode([version("rushlight"), files, self._system_prompt])
+
+
+def _tokenizer_digest(model: InstalledModel) -> str:
+    """Of the template too, which is what a user mends between two runs."""
+    digest, folder = hashlib.sha256(), model.files.tokenizer_folder
+    for name in TOKENIZER_FILES:
+        with suppress(OSError):  # The load reports one that is needed.
+            digest.update((folder / name).read_bytes())
+    return digest.hexdigest()
 
 
 def _read(file: Path) -> RecordResult | None:

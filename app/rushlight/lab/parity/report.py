@@ -11,7 +11,7 @@ from rushlight.lab.sweep.visible import visible
 Standing = Literal["differs", "error", "undecided", "agrees"]
 
 # The gravest first.
-_EXIT_STATUSES: dict[Standing, int] = {"differs": 1, "error": 2, "undecided": 3, "agrees": 0}
+_EXIT_STATUSES: dict[Standing, int] = {"differs": 1, "error": 2, "undecided": 1, "agrees": 0}
 _TAGS = {"differs": "failure", "error": "error", "undecided": "skipped"}
 _COUNTS = {"tests": "testcase", "failures": "failure", "errors": "error", "skipped": "skipped"}
 
