@@ -247,5 +247,12 @@ def _print_outcome(run: "Run", out: Path) -> None:
             f"REGRESSION {each.model} {each.subject}: {' '.join(each.message.split())}"
             for each in run.baseline.regressions
         ] or ["No regressions."]
+    elif run.baseline:
+        failed = {(m.name, c.id) for m, c, cell in run.cells() if not cell or cell.status in RED}
+        lines += [
+            f"WORSE {each.model} {each.subject}: {' '.join(each.message.split())}"
+            for each in run.baseline.regressions
+            if (each.model, each.subject) not in failed
+        ]
     lines += [*run.notes, f"{run.summary}. Report: {out / PAGE_FILE}"]
     click.echo(printable("\n".join(lines)))

@@ -1,6 +1,7 @@
 """A sweep as a CI job runs it: on a path, and against a baseline."""
 
 import json
+import os
 from pathlib import Path
 
 import msgspec
@@ -43,8 +44,38 @@ def test_a_path_is_held_to_the_build_before_it(sweep, library, write_suite, tmp_
     assert status == 0 and "No regressions." in out and "No reference" not in out
     status, out, _ = sweep(changed, *gate, "--resume")
     assert status == 1
-    assert "REGRESSION build-2 reference: A new failure. The template prints 'Hi. " in out
+    assert "REGRESSION build-2 reference: The template prints 'Hi. " in out
     assert not any(variant.on_disk for entry in library.entries() for variant in entry.variants)
+
+
+def test_a_baseline_decides_the_exit_status_only_when_asked(sweep, write_suite, tmp_path):
+    write_model(tmp_path / "old")
+    write_model(tmp_path / "new", template="Hi. " + CHATML)
+    suite = "--suite", write_suite('id = "r"\nkind = "reference"')
+    assert sweep("old", *suite, "--out", "before")[0] == 0
+    status, out, _ = sweep("new", *suite, "--baseline", "before", "--out", "after")
+    assert status == 0 and "WORSE new r: The template prints 'Hi. " in out
+    gate = "--fail-on", "regressions", "--baseline"
+    assert sweep("--merge", "after", *gate, "before")[0] == 1
+    resumed = "new", *suite, "--out", "after", "--resume", *gate
+    assert [sweep(*resumed, baseline)[0] for baseline in ("before", "after")] == [1, 0]
+
+
+def test_a_resume_keeps_nothing_from_another_path_of_that_name(sweep, write_suite, tmp_path):
+    for job, word in {"a": "Hi. ", "b": "Ho. "}.items():
+        program = write_model(tmp_path / job / "out", template=word + CHATML)
+        for file in program.parent.iterdir():
+            os.utime(file, (1, 1))  # As a reproducible build leaves them.
+        sweep(program, "--suite", write_suite('id = "r"\nkind = "reference"'), "--resume")
+        assert read_run(tmp_path / "sweep-results").models[0].traits.prompt.startswith(word)
+
+
+def test_an_ability_that_is_gone_is_a_regression():
+    run = run_of(result(status="skip"))
+    run.checks = [Heading("x", "Reads a picture", "reply")]
+    (found,) = compare_runs(run, run_of(result()), TOLERANCES).regressions
+    assert "no longer applies" in found.message
+    assert not compare_runs(run, run, TOLERANCES).regressions
 
 
 def test_a_path_is_held_to_the_catalogue_and_a_broken_one_is_red(sweep, library, tmp_path):

@@ -1,5 +1,6 @@
 """Compares a call's arguments with those that a suite expects, as values."""
 
+import json
 import re
 from collections.abc import Mapping
 from decimal import Decimal
@@ -31,6 +32,8 @@ def _fits(given: object, expected: object) -> bool:
             return arguments_fit(given, expected)
         case list(), list():
             return len(given) == len(expected) and all(map(_fits, given, expected))
+        case dict() | list(), str() if _quotes_json(given, expected):
+            return True
         case dict(), str():
             return _fits(list(given.values()), expected)
         case list(), str():
@@ -44,6 +47,12 @@ def _fits(given: object, expected: object) -> bool:
         case _, bool():
             return given is expected
     return (number := _number(given)) is not None and number == _number(expected)
+
+
+def _quotes_json(given: object, expected: str) -> bool:
+    """Older suites could expect a list or a table only as its text."""
+    is_json = re.search(r'[][{}",]', expected) is not None
+    return is_json and has_words(json.dumps(given, ensure_ascii=False), expected)
 
 
 def _number(value: object) -> Decimal | None:

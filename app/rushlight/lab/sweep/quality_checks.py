@@ -35,7 +35,7 @@ def check_text(subject: Subject, check: TextCheck) -> Cell:
 
 def check_reference(subject: Subject, check: ReferenceCheck) -> Cell:
     if not (standard := subject.listing.standard):
-        return Cell("skip", f"There was no reference. {_how_to_get_one(subject)}")
+        return Cell("skip", _how_to_get_one(subject))
     own, whose = subject.traits, standard.whose
     problems = [*tokenizer_differences(own, standard.traits, whose)]
     comparable = not problems
@@ -48,11 +48,6 @@ def check_reference(subject: Subject, check: ReferenceCheck) -> Cell:
         limit = _most_kl(subject) if check.max_kl is None else check.max_kl
         distance = f"Its KL from the checkpoint is {score.kl:.3g}, and the limit is {limit:g}."
         problems += [f"{distance} {_SUSPECTS}"] if score.kl > limit else []
-    elif standard.perplexity:
-        distance = (
-            f"Its perplexity is {score.perplexity:.2f}, and {whose} {standard.perplexity:.2f}."
-        )
-        problems += _far_worse(score.perplexity, standard)
     else:
         distance = "There was no reference for its predictions."
     cell = verdict(problems, f"{agreed} {distance}")
@@ -123,7 +118,7 @@ def _how_to_get_one(subject: Subject) -> str:
         for name, standard in catalogue_standards().items()
         if standard.traits.vocabulary == subject.traits.vocabulary
     ]
-    advice = "The catalogue has none for it, and no baseline has scored it."
+    advice = "The catalogue has no reference for it, so only a baseline or a sibling can serve."
     if kin and subject.listing.modalities is None:
         advice += f" If it is an export of {' or '.join(kin)}, give its path with --as."
     return advice

@@ -1,4 +1,4 @@
-"""What a model is held to: the catalogue's reference for it, or its own run in the baseline."""
+"""What a model is held to: the catalogue's reference for it, or a sibling's results."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,7 +12,7 @@ from rushlight.paths import bundled
 @dataclass(frozen=True)
 class Standard:
     whose: str
-    """As a message names it, such as "the baseline's"."""
+    """As a message names it, such as "the checkpoint's"."""
     traits: Traits
     predictions: Path | None = None
     """Those of the checkpoint at float32, along the probe text."""

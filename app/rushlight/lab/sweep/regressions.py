@@ -3,7 +3,8 @@
 from collections.abc import Iterator, Mapping
 from typing import Literal
 
-from rushlight.lab.sweep.results import RED, Figure, ModelResult, Regression, Run
+from rushlight.lab.sweep.results import RED, Figure, Heading, ModelResult, Regression, Run
+from rushlight.lab.sweep.traits import template_differences, tokenizer_differences
 
 Measure = Literal["quality", "speed", "memory"]
 
@@ -37,8 +38,22 @@ def find_regressions(
                 yield Regression(model.name, check.id, "The check did not run.")
             elif cell.status in RED and not (before and before.status in RED):
                 yield Regression(model.name, check.id, f"A new failure. {cell.message}")
+            elif earlier and cell.outcome == "skip" and (lost := _lost(model, earlier, check)):
+                yield Regression(model.name, check.id, lost)
         if earlier:
             yield from _worse_figures(model, earlier, tolerances)
+
+
+def _lost(model: ModelResult, earlier: ModelResult, check: Heading) -> str:
+    """What a skipped check hides, if anything."""
+    own, old, whose = model.traits, earlier.traits, "the baseline's"
+    if own and old and check.kind == "reference":
+        found = *tokenizer_differences(own, old, whose), *template_differences(own, old, whose)
+        return " ".join(found)
+    before = earlier.cells.get(check.id)
+    if own and check.kind == "reply" and before and before.status == "pass":
+        return f"It passed before, and no longer applies. {model.cells[check.id].message}"
+    return ""
 
 
 def _worse_figures(

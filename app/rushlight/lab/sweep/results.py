@@ -169,15 +169,17 @@ class Run(msgspec.Struct, kw_only=True):
         changed = self.baseline.other_weights if self.baseline else []
         restarted = [model.name for model in self.models if model.restarted]
         compared = {check.id for check in self.checks if check.kind == "reference"}
+        gates = self.baseline if self.baseline and self.baseline.gates else None
+        earlier = gates.figures if gates else {}
         unreferenced = [
             model.name
             for model, check, cell in self.cells()
             if check.id in compared and model.traits and cell and cell.status == "skip"
+            if "perplexity" not in earlier.get(model.name, {}).keys() & model.figures.keys()
         ]
-        gates = self.baseline if self.baseline and self.baseline.gates else None
         new = [model.name for model in self.models if gates and model.name not in gates.figures]
         notes = {
-            "No reference in the catalogue or a baseline, so subtle faults may pass": unreferenced,
+            "No reference in the catalogue or a gating baseline, so faults may pass": unreferenced,
             "Not in the baseline, so only their failures count as regressions": new,
             "The baseline ran on other weights, which may explain any change": changed,
             "Checked from the start, since the weights changed before the resume": restarted,

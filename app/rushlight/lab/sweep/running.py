@@ -20,8 +20,8 @@ from rushlight.lab.sweep.child import Job, start_child
 from rushlight.lab.sweep.comparing import compare_across, compare_runs
 from rushlight.lab.sweep.exports import Export
 from rushlight.lab.sweep.folder import claimed, save_results, write_reports
-from rushlight.lab.sweep.references import Standard, catalogue_standards, standard_of
-from rushlight.lab.sweep.regressions import Measure, counterpart
+from rushlight.lab.sweep.references import Standard, catalogue_standards
+from rushlight.lab.sweep.regressions import Measure
 from rushlight.lab.sweep.results import (
     LOAD,
     RESULTS_FILE,
@@ -146,7 +146,8 @@ class _Sweep:
         installed, restarted = None, False
         with suppress(RushlightError):  # The load cell reports it.
             installed = export.open(catalogue) if export else self._library.installed(name)
-        if earlier and earlier.end_ids is not None:
+        path = str(export.source.program) if export else None
+        if earlier and earlier.end_ids is not None and earlier.path == path:
             for heading in self._headings.values():
                 if heading.kind in ACROSS_MODELS:
                     earlier.cells.pop(heading.id, None)
@@ -158,7 +159,7 @@ class _Sweep:
         return ModelResult(
             name=name,
             family=(export.family(catalogue) if export else self._listed[name][0].family).id,
-            path=str(export.source.program) if export else None,
+            path=path,
             machine=_machine(),
             restarted=restarted,
             to_delete=bool(earlier and earlier.to_delete),
@@ -202,7 +203,7 @@ class _Sweep:
     def _use_one_child(self, model: ModelResult, installed: InstalledModel) -> None:
         """Until the checks are done, or the child process has crashed or hung."""
         checks, limit = self._pending(model), self._plan.time_limit
-        listing = replace(self._listing(installed), standard=self._standard(model))
+        listing = replace(self._listing(installed), standard=_standard(model))
         job = Job(installed, listing, checks, self._plan.suite.attachments, limit)
         with start_child(job) as child:
             loaded = child.next_answer(limit, self._cancel)
@@ -228,14 +229,6 @@ class _Sweep:
         context = installed.record.chosen_context or (variant.context if variant else None)
         return Listing(context, listed.modalities, reasoning)
 
-    def _standard(self, model: ModelResult) -> Standard | None:
-        # An import may bear the id of a model that it is not.
-        if ":" in model.name and (listed := catalogue_standards().get(model.model_id)):
-            return listed
-        baseline = self._plan.baseline
-        earlier = counterpart(model, self.run, baseline) if baseline else None
-        return standard_of(earlier, "the baseline's")
-
     def _give_up(self, model: ModelResult, load: Cell) -> None:
         model.end_ids = model.traits = None
         self._record(model, LOAD.id, load)
@@ -255,6 +248,12 @@ class _Sweep:
         model.cells[check_id] = cell
         save_results(self.run, self._plan.folder)
         self._on_cell(model.name, self._headings[check_id], cell)
+
+
+def _standard(model: ModelResult) -> Standard | None:
+    """Never from the baseline: cells outlast it, in a resume, a merge and the next baseline."""
+    # An import may bear the id of a model that it is not.
+    return catalogue_standards().get(model.model_id) if ":" in model.name else None
 
 
 def _stamp(installed: InstalledModel) -> str:
