@@ -300,6 +300,10 @@ def test_a_sweep_is_stopped_resumed_and_there_next_time(launch, data, tmp_path, 
     app.wait(lambda: page.matrix.models == ["alpha"])
     assert [page.matrix.index(n, 1).data() for n in range(3)] == ["Passed", None, "Failed"]
     page.table.setCurrentIndex(page.matrix.index(2, 1))
+    app.settle()
+    shown = page.table.grab().toImage()
+    page.table.setTextElideMode(Qt.TextElideMode.ElideNone)
+    assert page.table.grab().toImage() == shown, "A title is cut short."
     assert "<b>Hi" in page.evidence.toPlainText() and all(tab_stops(app))
 
     assert page.notes.isHidden()

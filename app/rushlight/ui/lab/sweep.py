@@ -30,7 +30,7 @@ from rushlight.ui.controls.widgets import (
     row,
 )
 from rushlight.ui.lab.parts import Activity, Sides, card, plain_text, table
-from rushlight.ui.lab.sweep_matrix import LOOKS, SweepMatrix
+from rushlight.ui.lab.sweep_matrix import LOOKS, CheckTitleDelegate, SweepMatrix
 from rushlight.ui.lab.workbench import Workbench
 
 FOLDER_NAME = "sweeps"
@@ -65,6 +65,7 @@ class SweepPage(QWidget):
         self.activity = Activity()
         self.matrix, self.table = SweepMatrix(), table("Checks by model")
         self.table.setModel(self.matrix)
+        self.table.setItemDelegateForColumn(0, CheckTitleDelegate(self.table))
         self.table.horizontalHeader().setSectionResizeMode(QHeaderView.ResizeMode.ResizeToContents)
         self.table.horizontalHeader().setStretchLastSection(True)
         self._title = label(strong=True, wrap=True)

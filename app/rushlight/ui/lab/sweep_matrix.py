@@ -2,8 +2,9 @@
 
 from collections.abc import Sequence
 
-from PySide6.QtCore import QAbstractTableModel, QModelIndex, QPersistentModelIndex, Qt
+from PySide6.QtCore import QAbstractTableModel, QModelIndex, QPersistentModelIndex, QSize, Qt
 from PySide6.QtGui import QColor, QIcon
+from PySide6.QtWidgets import QStyledItemDelegate, QStyleOptionViewItem
 
 from rushlight.lab.sweep.results import LOAD, Cell, Heading, Run
 from rushlight.ui.controls.icons import pixmap
@@ -21,6 +22,13 @@ LOOKS = {
     "skip": ("Skipped", "minus", "muted"),
     "miss": ("Missed", "minus", "accent"),
 }
+
+
+class CheckTitleDelegate(QStyledItemDelegate):
+    """Qt asks too little for a styled item with a box, and so cuts the longest title."""
+
+    def sizeHint(self, option: QStyleOptionViewItem, index: Index) -> QSize:
+        return super().sizeHint(option, index) + QSize(12, 0)
 
 
 class SweepMatrix(QAbstractTableModel):
