@@ -39,10 +39,13 @@ def drawn_seeds(monkeypatch):
     monkeypatch.setattr("secrets.randbits", random.Random(0).getrandbits)
 
 
-# The baseline comes last, and is too slow for most tests of real models.
-@pytest.fixture(params=_native.vector_paths()[:-1] or ["baseline"])
+_FASTEST, *_OTHER_PATHS = _native.vector_paths()
+
+
+# The baseline is too slow for most tests of real models, and AVX-VNNI gives AVX2's bits.
+@pytest.fixture(params=[_FASTEST, *{"avx2"}.intersection(_OTHER_PATHS)])
 def vector_path(request, monkeypatch):
-    """Repeats a test on each SIMD path of this CPU. Child processes inherit it."""
+    """Repeats a test on this CPU's fastest path, and on AVX2. Child processes inherit it."""
     monkeypatch.setenv("RUSHLIGHT_VECTOR_PATH", request.param)
     return request.param
 

@@ -141,3 +141,12 @@ def test_chunks_are_sized_from_the_measured_speed(name, tokens_per_s, size, monk
     runner = make_runner(name)
     monkeypatch.setattr(runner_module, "perf_counter", lambda: len(runner.tokens) / tokens_per_s)
     assert list(runner.prefill(random_tokens(400), Event()))[:3] == [32, 32 + size, 32 + 2 * size]
+
+
+@pytest.mark.skipif("avx_vnni" not in _native.vector_paths(), reason="this CPU has no AVX-VNNI")
+def test_avx_vnni_gives_the_bits_of_avx2(monkeypatch):
+    found = set()
+    for path in ("avx_vnni", "avx2"):
+        monkeypatch.setenv("RUSHLIGHT_VECTOR_PATH", path)
+        found.add(read(make_runner("published-0.11"), random_tokens(300)).tobytes())
+    assert len(found) == 1
