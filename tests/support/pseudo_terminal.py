@@ -10,8 +10,12 @@ from contextlib import suppress
 import pyte
 
 UP, LEFT, CTRL_C, CTRL_D = "\x1b[A", "\x1b[D", "\x03", "\x04"
-# Runs its arguments as the leader of a session on this terminal, so that Ctrl+C is a signal.
-_LOGIN = "import os, sys; os.login_tty(0); os.execvp(sys.argv[1], sys.argv[1:])"
+# Runs its arguments as the leader of a session on this terminal, so that Ctrl+C is a signal. Tests
+# that were started in the background ignore that signal, and would hand this down.
+_LOGIN = (
+    "import os, signal, sys; signal.signal(signal.SIGINT, signal.SIG_DFL);"
+    "os.login_tty(0); os.execvp(sys.argv[1], sys.argv[1:])"
+)
 
 
 def pasted(text):

@@ -60,6 +60,8 @@ class Conversation:
         parse = parse_command if sys.stdin.isatty() else parse_piped_command
         if sys.stdin.isatty():
             note(f"{name}. /help lists the commands, Ctrl+C stops a reply, /quit leaves.")
+        else:  # A script may wait for this line.
+            note(f"{name}. Ctrl+C stops a reply, /new starts over, /quit leaves.")
         for line in read_lines(self._model_names):
             typed = parse(line)
             if typed and typed.command and typed.is_valid and typed.command.name == "quit":
