@@ -78,10 +78,10 @@ def strided_image(name, inputs, run):
     ],
 )
 def test_the_comparison_would_catch(monkeypatch, mistake, model, case):
-    run = LoadedMethod.run
-    monkeypatch.setattr(
-        LoadedMethod, "run", lambda self, inputs: mistake(self.name, inputs, lambda x: run(self, x))
-    )
+    def mistaken(self, inputs, cancel=None, run=LoadedMethod.run):
+        return mistake(self.name, inputs, lambda changed: run(self, changed, cancel))
+
+    monkeypatch.setattr(LoadedMethod, "run", mistaken)
     assert error_of(model, case, chunk=7)[0] > 3 * TOLERANCE
 
 

@@ -58,10 +58,10 @@ def test_the_comparison_notices_another_start(name):
 
 
 def test_the_comparison_notices_a_skipped_position(monkeypatch):
-    def skipping(self, inputs, run=LoadedMethod.run):
+    def skipping(self, inputs, cancel=None, run=LoadedMethod.run):
         if self.name == "text_decoder":
             inputs = [inputs[0], inputs[1] + (inputs[1][0] > 0)]
-        return run(self, inputs)
+        return run(self, inputs, cancel)
 
     monkeypatch.setattr(LoadedMethod, "run", skipping)
     assert error_against_stock("lfm3-audio", PROMPTS["lfm3-audio"]) > TOLERANCE
